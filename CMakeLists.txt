@@ -1,0 +1,13 @@
+cmake_minimum_required(VERSION 3.25)
+project(nacre VERSION 0.1.0 LANGUAGES C)
+
+include(cmake/settings.cmake)
+
+# A folder may use only those above it.
+add_subdirectory(base)
+add_subdirectory(proto)
+
+if(NACRE_TESTS)
+    enable_testing()
+    add_subdirectory(tests/unit)
+endif()

@@ -1,0 +1,149 @@
+/*
+ * A driver puts a supervisor somewhere and yields a link to it. Exec, files, policy and egress are
+ * the gateway's business, not a driver's.
+ *
+ * Operations that take a job are plain blocking code. The gateway runs each on a thread of its
+ * own, many at once but never two for one sandbox, so to the event loop they are asynchronous.
+ * The gateway may be killed in the middle of any of them and repeat it later: each is idempotent.
+ *
+ * An error's code steers the gateway. UNAVAILABLE means that the engine cannot be reached and a
+ * later try may work; NOT_FOUND from start or join means that the sandbox's files are gone.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/arena.h"
+#include "base/error.h"
+
+enum pull_policy {
+    PULL_IF_MISSING,
+    PULL_ALWAYS,
+    PULL_NEVER,
+};
+
+/* What a driver is opened with. It stays valid and unchanged until the driver is closed. */
+struct driver_settings {
+    const char *gateway_id; /* marks what is this gateway's own, across restarts */
+    const char *folder;     /* this driver's, inside the state folder; it exists, with mode 0700 */
+    const char *supervisor; /* the program's path */
+
+    const char *default_image; /* or NULL */
+    enum pull_policy pull_policy;
+
+    /* No sandbox may see these: the gateway's state and keys, and its user's client keys. */
+    struct strings private_paths;
+
+    /*
+     * Called from any thread when a sandbox started or vanished behind the gateway's back, or with
+     * NULL when an engine has come back and any of them may have.
+     */
+    void (*changed)(void *context, const char *sandbox_id);
+    void *context;
+};
+
+/* A limit of 0 was not asked for. */
+struct driver_sandbox {
+    const char *id; /* a UUID */
+    const char *name;
+    const char *image; /* or NULL */
+
+    uint64_t cpu_millicores;
+    uint64_t memory_bytes;
+    uint64_t disk_bytes;
+    uint32_t max_processes;
+    uint32_t gpus;
+};
+
+struct driver_job {
+    struct arena arena;    /* for results, and for scratch */
+    atomic_bool cancelled; /* nobody waits any more: a long step should give up */
+
+    /* Tells watchers how a slow step is going. `reason` is one word, such as Pulling or Pulled. */
+    void (*progress)(struct driver_job *, const char *reason, const char *message);
+};
+
+/* A running sandbox. The strings are from the image's configuration, or NULL. */
+struct driver_link {
+    int fd; /* connected to the supervisor, whose Hello is still unread */
+    const char *user;
+    const char *workdir;
+    struct strings environment;
+};
+
+/* One thing that `openshell doctor check` reports. */
+struct driver_check {
+    const char *subject; /* "user namespaces" */
+    enum {
+        CHECK_PASSED,
+        CHECK_WARNING,
+        CHECK_FAILED
+    } outcome;
+    const char *detail; /* what was found */
+    const char *remedy; /* how to mend it, or NULL */
+};
+
+#define DRIVER_MAX_CHECKS 16
+
+struct driver_capabilities {
+    const char *version;
+    bool cpu_limit;
+    bool memory_limit;
+    bool disk_limit;
+    bool gpus;
+
+    struct driver_check checks[DRIVER_MAX_CHECKS];
+    size_t n_checks;
+};
+
+/* Each driver's own state starts with this. */
+struct driver {
+    const struct driver_type *type;
+    const struct driver_settings *settings;
+};
+
+struct driver_type {
+    const char *name;
+
+    /* Whether a create takes so little time that its caller had better wait for it. */
+    bool (*is_quick)(struct driver *, const struct driver_sandbox *);
+
+    /* Succeeds even when the engine is down. Starts watching, if the driver has that to do. */
+    struct driver *(*open)(const struct driver_settings *, struct error *);
+
+    /* No job is running. Sandboxes live on. */
+    void (*close)(struct driver *);
+
+    /* Finds out what works on this host. */
+    void (*probe)(struct driver *, struct driver_job *, struct driver_capabilities *);
+
+    /* Refuses, with the reason, what cannot be enforced here. Comes before anything is recorded. */
+    int (*admit)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                 struct error *);
+
+    /* Gets the image and makes the sandbox's files, but runs nothing. */
+    int (*create)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                  struct error *);
+
+    /* Runs the supervisor, unless it runs already, and connects to it. */
+    int (*start)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                 struct driver_link *, struct error *);
+
+    /* Only connects. If the supervisor is not running, the error says what became of it. */
+    int (*join)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                struct driver_link *, struct error *);
+
+    /* Returns when every process has ended. The files stay. */
+    int (*stop)(struct driver *, struct driver_job *, const char *id, struct error *);
+
+    /* Stops the sandbox and removes all of it. One that does not exist is no error. */
+    int (*delete)(struct driver *, struct driver_job *, const char *id, struct error *);
+
+    /* The ids of the sandboxes that this gateway has any trace of here. */
+    int (*list)(struct driver *, struct driver_job *, struct strings *ids, struct error *);
+};
+
+/* NULL, with an error that lists the drivers, if there is none of that name. */
+const struct driver_type *driver_find(const char *name, struct error *);

@@ -1,0 +1,29 @@
+/*
+ * The generations of OpenShell's protocol. Handlers know only the newest; requests of the older
+ * ones are translated on the way in, and replies on the way out.
+ *
+ * What a handler sees of an older request:
+ *  - a workspace's name becomes a selector, and no name stays no selector;
+ *  - a sandbox's id stays in the field that holds a name today;
+ *  - the offset N becomes the page token "@N";
+ *  - a create that sets a command gains the annotation ANNOTATION_OUTLIVE_COMMAND.
+ */
+#pragma once
+
+#include "proto/wire.h"
+
+enum dialect {
+    DIALECT_UNKNOWN,
+    DIALECT_0_0, /* releases 0.0.72 to 0.0.116, whose differences need no translation */
+    DIALECT_0_1,
+};
+
+/* Like wire_unpack. Sets *dialect if the request shows which it is in, and else leaves it. */
+void *dialect_unpack(const ProtobufCMessageDescriptor *, struct slice bytes, enum dialect *dialect,
+                     struct arena *, struct error *);
+
+/* Like wire_pack, as that generation expects the reply. */
+struct slice dialect_pack(const void *message, enum dialect, struct arena *);
+
+/* DIALECT_UNKNOWN if the header does not tell. */
+enum dialect dialect_of_user_agent(const char *user_agent);
