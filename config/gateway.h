@@ -1,0 +1,54 @@
+/*
+ * The gateway's settings. Each comes from a flag, else a variable, else the YAML file that
+ * --config names, else its default. An error names the flag, the variable, or the file's line.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+#include "base/arena.h"
+#include "base/log.h"
+
+enum config_pull_policy {
+    CONFIG_PULL_MISSING,
+    CONFIG_PULL_ALWAYS,
+    CONFIG_PULL_NEVER,
+};
+
+enum config_dialect {
+    CONFIG_DIALECT_0_0,
+    CONFIG_DIALECT_0_1,
+};
+
+struct gateway_config {
+    /* If either is set, nothing else is. */
+    bool show_help;
+    bool show_version;
+
+    const char *name;         /* what it registers as */
+    const char *state_folder; /* absolute; it may not exist yet */
+    const char *bind_address; /* an IPv4 or IPv6 address, without brackets */
+    uint16_t port;            /* 0 picks a free one */
+    const char *db_url;       /* sqlite:PATH unless the user says otherwise */
+    enum log_level log_level;
+    enum config_dialect default_dialect;
+
+    /* Paths. The first two come together or not at all. */
+    const char *tls_cert;
+    const char *tls_key;
+    const char *tls_client_ca;
+    struct strings server_sans;
+
+    struct strings drivers;    /* at least one, none twice; the caller checks that they exist */
+    const char *sandbox_image; /* or NULL for each driver's own default */
+    enum config_pull_policy image_pull_policy;
+    uint64_t sandbox_max_processes;
+};
+
+/* `argv` does not start with the program's name. The settings live in the arena and in `argv`. */
+int gateway_config_load(struct gateway_config *, struct arena *, int argc, char *const *argv,
+                        struct error *);
+
+void gateway_config_print_help(FILE *);
