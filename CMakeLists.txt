@@ -11,3 +11,7 @@ if(NACRE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
 endif()
+
+if(NACRE_FUZZ)
+    add_subdirectory(tests/fuzz)
+endif()

@@ -2,6 +2,7 @@
 
 option(NACRE_TESTS "Build the unit tests" ON)
 option(NACRE_WERROR "Treat warnings as errors" OFF)
+option(NACRE_FUZZ "Build the fuzz targets, which need clang" OFF)
 set(NACRE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -37,4 +38,11 @@ if(NACRE_SANITIZE)
     add_link_options(-fsanitize=${NACRE_SANITIZE})
 elseif(NOT CMAKE_BUILD_TYPE STREQUAL Debug)
     add_compile_options(-U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2)
+endif()
+
+if(NACRE_FUZZ)
+    if(NOT CMAKE_C_COMPILER_ID STREQUAL Clang)
+        message(FATAL_ERROR "NACRE_FUZZ needs clang: configure with -DCMAKE_C_COMPILER=clang")
+    endif()
+    add_compile_options(-fsanitize=fuzzer-no-link)
 endif()

@@ -1,4 +1,4 @@
-pkg_check_modules(PROTOBUF_C REQUIRED IMPORTED_TARGET libprotobuf-c)
+pkg_check_modules(PROTOBUF_C REQUIRED libprotobuf-c)
 find_program(PROTOC protoc REQUIRED)
 
 # Makes a library of .proto files. A/B.proto is then included as "A/B.pb-c.h".
@@ -18,5 +18,39 @@ function(add_proto_library name)
 
     add_library(${name} STATIC ${outputs})
     target_include_directories(${name} SYSTEM PUBLIC ${generated})
-    target_link_libraries(${name} PUBLIC PkgConfig::PROTOBUF_C)
+    target_include_directories(${name} SYSTEM PUBLIC ${PROTOBUF_C_INCLUDE_DIRS})
+    target_link_libraries(${name} PUBLIC ${PROTOBUF_C_LDFLAGS})
 endfunction()
+
+# libprotobuf-c is linked by name, not by path, so that a static program gets the archive.
+add_proto_library(link_messages nacre/link.proto)
+add_library(proto_link STATIC
+    channel.c
+    wire.c
+)
+target_link_libraries(proto_link PUBLIC base link_messages)
+
+add_proto_library(api_messages
+    google/status.proto
+    google/well_known.proto
+    openshell/datamodel.proto
+    openshell/exec.proto
+    openshell/gateway.proto
+    openshell/inference.proto
+    openshell/outcomes.proto
+    openshell/policy.proto
+    openshell/policy_update.proto
+    openshell/provider.proto
+    openshell/sandbox.proto
+    openshell/sandbox_status.proto
+    openshell/service.proto
+    openshell/settings.proto
+    openshell/tunnel.proto
+    openshell/watch.proto
+    openshell/workspace.proto
+)
+add_library(proto STATIC
+    map.c
+    time.c
+)
+target_link_libraries(proto PUBLIC proto_link api_messages)

@@ -25,3 +25,6 @@ void *wire_copy(const void *message, struct arena *);
 
 /* A message with every field at its default: wire_new(arena, &sandbox__descriptor). */
 void *wire_new(struct arena *, const ProtobufCMessageDescriptor *);
+
+/* The path of the first field that our schema lacks, such as "spec.template.9", or NULL. */
+const char *wire_unknown_field(const void *message, struct arena *);

@@ -1,0 +1,20 @@
+/* Every message and service that a client of the gateway can meet. */
+#pragma once
+
+#include "google/status.pb-c.h"
+#include "google/well_known.pb-c.h"
+#include "openshell/datamodel.pb-c.h"
+#include "openshell/exec.pb-c.h"
+#include "openshell/gateway.pb-c.h"
+#include "openshell/inference.pb-c.h"
+#include "openshell/outcomes.pb-c.h"
+#include "openshell/policy.pb-c.h"
+#include "openshell/policy_update.pb-c.h"
+#include "openshell/provider.pb-c.h"
+#include "openshell/sandbox.pb-c.h"
+#include "openshell/sandbox_status.pb-c.h"
+#include "openshell/service.pb-c.h"
+#include "openshell/settings.pb-c.h"
+#include "openshell/tunnel.pb-c.h"
+#include "openshell/watch.pb-c.h"
+#include "openshell/workspace.pb-c.h"

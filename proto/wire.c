@@ -1,0 +1,94 @@
+#include "proto/wire.h"
+
+#include <assert.h>
+
+#include "proto/field.h"
+
+static void *
+allocate(void *arena, size_t size)
+{
+    return arena_alloc(arena, 1, size);
+}
+
+static void
+leave_to_arena(UNUSED void *arena, UNUSED void *allocation)
+{
+}
+
+static void *
+unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes, struct arena *arena)
+{
+    ProtobufCAllocator allocator = { allocate, leave_to_arena, arena };
+
+    return protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
+}
+
+void *
+wire_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes, struct arena *arena,
+            struct error *error)
+{
+    void *message = unpack(descriptor, bytes, arena);
+
+    if (message == NULL)
+        error_set(error, ERROR_INVALID_ARGUMENT, "not a well-formed %s", descriptor->short_name);
+    return message;
+}
+
+struct slice
+wire_pack(const void *message, struct arena *arena)
+{
+    uint8_t *data = arena_alloc(arena, 1, protobuf_c_message_get_packed_size(message));
+
+    return (struct slice){ data, protobuf_c_message_pack(message, data) };
+}
+
+void *
+wire_copy(const void *message, struct arena *arena)
+{
+    cleanup_arena struct arena scratch = { 0 };
+    const ProtobufCMessage *original = message;
+    void *copy = unpack(original->descriptor, wire_pack(original, &scratch), arena);
+
+    assert(copy != NULL);
+    return copy;
+}
+
+void *
+wire_new(struct arena *arena, const ProtobufCMessageDescriptor *descriptor)
+{
+    void *message = arena_alloc(arena, 1, descriptor->sizeof_message);
+
+    protobuf_c_message_init(descriptor, message);
+    return message;
+}
+
+static const char *
+unknown_field_under(const void *message, const ProtobufCFieldDescriptor *field, struct arena *arena)
+{
+    size_t count;
+    ProtobufCMessage **children = field_messages(message, field, &count);
+
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = wire_unknown_field(children[i], arena);
+
+        if (rest != NULL && field_is_repeated(field))
+            return arena_printf(arena, "%s[%zu].%s", field->name, i, rest);
+        if (rest != NULL)
+            return arena_printf(arena, "%s.%s", field->name, rest);
+    }
+    return NULL;
+}
+
+const char *
+wire_unknown_field(const void *message, struct arena *arena)
+{
+    const ProtobufCMessage *base = message;
+    const char *path = NULL;
+
+    if (base->n_unknown_fields > 0)
+        return arena_printf(arena, "%u", base->unknown_fields[0].tag);
+
+    for (size_t i = 0; path == NULL && i < base->descriptor->n_fields; i++)
+        path = unknown_field_under(message, &base->descriptor->fields[i], arena);
+    return path;
+}
