@@ -1,0 +1,212 @@
+"""A real gateway in folders of its own, and the ways to talk to it."""
+
+import contextlib
+import dataclasses
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import tempfile
+import textwrap
+import time
+from pathlib import Path
+
+import grpc
+import openshell
+from openshell._proto import datamodel_pb2, openshell_pb2_grpc
+from openshell._proto import openshell_pb2 as pb
+
+from harness import programs
+
+WORKSPACE = "default"
+SCOPE = datamodel_pb2.WorkspaceSelector(workspace=WORKSPACE)
+NOBODY = 65534
+
+
+@dataclasses.dataclass
+class Driver:
+    """What a gateway needs in order to put sandboxes on a driver when a request names nothing."""
+
+    name: str
+    flags: tuple = ()
+    env: dict = dataclasses.field(default_factory=dict)
+
+
+def wait_until(condition, what, timeout=20):
+    """Returns the first true value of condition()."""
+    deadline = time.monotonic() + timeout
+    while not (value := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting until {what}"
+        time.sleep(0.01)
+    return value
+
+
+class Gateway:
+    """Making one starts nothing. With `ordinary_user`, root runs it as nobody, from a copy."""
+
+    def __init__(self, *flags, env=None, ordinary_user=False, port=0):
+        self.folder = Path(tempfile.mkdtemp(prefix="nacre-test-"))
+        self.flags = [*flags] if port is None else ["--port", str(port), *flags]
+        self.state = self.folder / "state/openshell/nacre"
+        self.config = self.folder / "config/openshell"
+        self.registration = self.config / "gateways/nacre"
+        self.bin = programs.BIN
+        self.process = None
+        self._log = self.folder / "gateway.log"
+        self._log.touch()
+        self._identity = {}
+        self._has_served = False
+        self._connections = contextlib.ExitStack()
+
+        # What a client needs to find this gateway, and nothing of the developer's own set-up.
+        self.env = {
+            "PATH": "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin",
+            "LANG": "C.UTF-8",
+            "HOME": str(self.folder),
+            "XDG_CACHE_HOME": str(self.folder / "cache"),
+            "XDG_CONFIG_HOME": str(self.folder / "config"),
+            "XDG_STATE_HOME": str(self.folder / "state"),
+            "UBSAN_OPTIONS": "print_stacktrace=1",
+        } | (env or {})
+
+        if ordinary_user and os.geteuid() == 0:
+            self.bin = shutil.copytree(programs.BIN, self.folder / "bin")
+            self._identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+            os.chown(self.folder, NOBODY, NOBODY)
+
+    @property
+    def log(self):
+        """What it has written, over all of its starts."""
+        return self._log.read_text(errors="replace")
+
+    def _launch(self):
+        """Returns what this start has logged once it serves or has ended."""
+        before = len(self.log)
+        with self._log.open("ab") as log:
+            self.process = subprocess.Popen(
+                [self.bin / "openshell-gateway", *self.flags],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.folder,
+                env=self.env,
+                **self._identity,
+            )
+
+        wait_until(
+            lambda: self.process.poll() is not None or "listening on" in self.log[before:],
+            "the gateway has started",
+        )
+        return self.log[before:]
+
+    def start(self):
+        """Sets `endpoint`, `port`, `client` (the SDK's) and `stub` (raw) anew."""
+        log = self._launch()
+        listening = re.search(r"listening on https://(\S+:(\d+))", log)
+        assert listening, f"the gateway did not start:\n{log}"
+
+        self._has_served = True
+        self.endpoint, self.port = listening[1], int(listening[2])
+        self.keys = self.registration / "mtls"
+        tls = openshell.TlsConfig(*(self.keys / name for name in ("ca.crt", "tls.crt", "tls.key")))
+        self.client = self._connections.enter_context(
+            openshell.SandboxClient(self.endpoint, tls=tls)
+        )
+        self.stub = openshell_pb2_grpc.OpenShellStub(self.channel())
+        return self
+
+    def fail_to_start(self):
+        """Returns what it logged."""
+        log = self._launch()
+        assert "listening on" not in log
+        assert self.process.wait() > 0, log
+        return log
+
+    def channel(self, options=()):
+        """A new connection with the registered certificate. It is closed when the gateway ends."""
+        credentials = grpc.ssl_channel_credentials(
+            *((self.keys / name).read_bytes() for name in ("ca.crt", "tls.key", "tls.crt"))
+        )
+        options = [("grpc.use_local_subchannel_pool", 1), *options]
+        return self._connections.enter_context(
+            grpc.secure_channel(self.endpoint, credentials, options)
+        )
+
+    def _end(self, number):
+        self.process.send_signal(number)
+        try:
+            return self.process.wait(timeout=30)
+        finally:
+            self.process.kill()
+            self._connections.close()
+
+    def stop(self):
+        assert self._end(signal.SIGTERM) == 0, self.log[-8000:]
+
+    def kill(self):
+        self._end(signal.SIGKILL)
+
+    def restart(self):
+        self.stop()
+        self.start()
+
+    def create(self, name=None, **options):
+        """A ready sandbox, as the SDK's SandboxSession. The options are SandboxClient.create's."""
+        name = self.client.create(workspace=WORKSPACE, name=name, **options).name
+
+        def settled():
+            session = self.client.get_session(name, workspace=WORKSPACE)
+            return session.sandbox.phase != pb.SANDBOX_PHASE_PROVISIONING and session
+
+        session = wait_until(settled, f"{name} is provisioned", timeout=60)
+        assert session.sandbox.phase == pb.SANDBOX_PHASE_READY, session.sandbox.conditions
+        return session
+
+    def cli(self, *arguments, release=None, **options):
+        """Runs our CLI, or NVIDIA's of a release. The options are programs.run's."""
+        program = programs.nvidia_cli(release) if release else self.bin / "openshell"
+        return programs.run([program, *arguments], **{"env": self.env} | options)
+
+    def python(self, release, code, *arguments):
+        """Runs code with the SDK of a release, and returns what it printed, read as JSON."""
+        command = [programs.client_python(release), "-c", textwrap.dedent(code), *arguments]
+        return json.loads(programs.run(command, env=self.env).stdout or "null")
+
+    def pytest(self, release, *arguments):
+        """Runs pytest with the clients of a release, apart from this suite's settings."""
+        command = [programs.client_python(release), "-m", "pytest", "--noconftest"]
+        command += ["-c", "/dev/null", "-p", "no:cacheprovider", *arguments]
+        return programs.run(command, env=self.env, check=False, timeout=600)
+
+    def check_sanitizers(self):
+        """Fails on a report from the gateway, or from a program whose stderr it keeps."""
+        programs.assert_no_sanitizer_report(self.log)
+        for depth in range(1, 5):
+            for log in self.state.glob("*/" * depth + "*.log"):
+                with contextlib.suppress(OSError):
+                    programs.assert_no_sanitizer_report(log.read_bytes())
+
+    def delete_sandboxes(self):
+        for sandbox in self.client.list_all_for_all_workspaces():
+            self.client.delete(sandbox.name, workspace=sandbox.workspace, allow_missing=True)
+        wait_until(lambda: not self.client.list_all_for_all_workspaces(), "all are deleted")
+
+    def close(self):
+        """Sandboxes outlive a gateway, so one that is down is started again to delete them."""
+        with contextlib.ExitStack() as steps:
+            steps.callback(subprocess.run, ["rm", "-rf", "--one-file-system", self.folder])
+            steps.callback(self.check_sanitizers)
+            if not self._has_served:
+                if self.process:
+                    self.kill()
+                return
+
+            status = self.process.poll()
+            if status is not None:
+                self.start()
+            steps.callback(self.stop)
+            steps.callback(self.delete_sandboxes)
+            self.check_sanitizers()
+            assert status in (None, 0, 1, -signal.SIGKILL), f"it crashed:\n{self.log[-8000:]}"
