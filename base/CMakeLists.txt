@@ -1,5 +1,6 @@
 add_library(base STATIC
     arena.c
+    base64.c
     buffer.c
     clock.c
     error.c
