@@ -26,6 +26,9 @@ endfunction()
 add_proto_library(link_messages nacre/link.proto)
 add_library(proto_link STATIC
     channel.c
+    check.c
+    path.c
+    record.c
     wire.c
 )
 target_link_libraries(proto_link PUBLIC base link_messages)
@@ -50,7 +53,12 @@ add_proto_library(api_messages
     openshell/workspace.proto
 )
 add_library(proto STATIC
+    dialect.c
+    dialect_replies.c
+    dialect_requests.c
+    dialect_words.c
     map.c
+    rewrite.c
     time.c
 )
 target_link_libraries(proto PUBLIC proto_link api_messages)

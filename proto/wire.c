@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "proto/check.h"
 #include "proto/field.h"
 
 static void *
@@ -15,20 +16,42 @@ leave_to_arena(UNUSED void *arena, UNUSED void *allocation)
 {
 }
 
+/* An encoder may leave out a map's value if it is empty, and protobuf-c then leaves it NULL. */
+static void
+fill_map_values(ProtobufCMessage *message, bool is_entry, struct arena *arena)
+{
+    for (size_t i = 0; i < message->descriptor->n_fields; i++) {
+        const ProtobufCFieldDescriptor *field = &message->descriptor->fields[i];
+        size_t count;
+        ProtobufCMessage **children = field_messages(message, field, &count);
+
+        if (is_entry && field->type == PROTOBUF_C_TYPE_MESSAGE && count == 0)
+            *children = wire_new(arena, field->descriptor);
+        for (size_t j = 0; j < count; j++)
+            fill_map_values(children[j], field_is_map(field), arena);
+    }
+}
+
 static void *
 unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes, struct arena *arena)
 {
     ProtobufCAllocator allocator = { allocate, leave_to_arena, arena };
+    ProtobufCMessage *message =
+        protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
 
-    return protobuf_c_message_unpack(descriptor, &allocator, bytes.size, bytes.data);
+    if (message != NULL)
+        fill_map_values(message, false, arena);
+    return message;
 }
 
 void *
 wire_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes, struct arena *arena,
             struct error *error)
 {
-    void *message = unpack(descriptor, bytes, arena);
+    if (check_message(descriptor, bytes, error) < 0)
+        return NULL;
 
+    void *message = unpack(descriptor, bytes, arena);
     if (message == NULL)
         error_set(error, ERROR_INVALID_ARGUMENT, "not a well-formed %s", descriptor->short_name);
     return message;
