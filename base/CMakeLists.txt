@@ -15,3 +15,8 @@ add_library(base STATIC
     table.c
     text.c
 )
+
+# Apart from base, so that the supervisor need not link libyaml.
+pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+add_library(yaml_tree STATIC yaml_tree.c yaml_values.c)
+target_link_libraries(yaml_tree PUBLIC base PRIVATE PkgConfig::YAML)
