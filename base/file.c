@@ -83,6 +83,26 @@ file_make_folders(int directory, const char *path, mode_t mode, struct error *er
     return 0;
 }
 
+int
+file_list(int directory, const char *path, struct arena *arena, struct strings *names,
+          struct error *error)
+{
+    cleanup_fd int folder = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = folder < 0 ? NULL : fdopendir(folder);
+
+    if (listing == NULL)
+        return error_errno(error, "cannot list %s", path);
+    take_fd(&folder);
+
+    for (struct dirent *entry; errno = 0, (entry = readdir(listing)) != NULL;)
+        if (!text_equal(entry->d_name, ".") && !text_equal(entry->d_name, ".."))
+            strings_add(names, arena, arena_strdup(arena, entry->d_name));
+
+    int result = errno == 0 ? 0 : error_errno(error, "cannot list %s", path);
+    closedir(listing);
+    return result;
+}
+
 /* Goes through a descriptor, so that the mode is changed on a folder and never through a link. */
 static int
 enter_folder(int parent, const char *name)

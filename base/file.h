@@ -26,6 +26,10 @@ int file_write_all(int fd, const void *data, size_t size);
 /* Like `mkdir -p`. Every folder that it makes gets the mode. */
 int file_make_folders(int directory, const char *path, mode_t, struct error *);
 
+/* Appends the names in a folder, without "." and "..", in no order. */
+int file_list(int directory, const char *path, struct arena *, struct strings *names,
+              struct error *);
+
 /*
  * Like `rm -rf`, for a tree that a stranger made: it follows no link, goes to any depth with a few
  * descriptors, and opens up folders that deny their owner. A missing path is no error.
