@@ -1,0 +1,25 @@
+#include "drivers/driver.h"
+
+#include "base/buffer.h"
+#include "base/text.h"
+#include "drivers/local/local.h"
+
+static const struct driver_type *const types[] = {
+    &local_driver,
+};
+
+const struct driver_type *
+driver_find(const char *name, struct error *error)
+{
+    cleanup_buffer struct buffer known = { 0 };
+
+    for (size_t i = 0; i < COUNT(types); i++) {
+        if (text_equal(types[i]->name, name))
+            return types[i];
+        buffer_printf(&known, "%s%s", i == 0 ? "" : ", ", types[i]->name);
+    }
+
+    error_set(error, ERROR_INVALID_ARGUMENT, "driver \"%s\" is not one of: %s", name,
+              buffer_text(&known));
+    return NULL;
+}

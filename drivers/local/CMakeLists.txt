@@ -1,0 +1,25 @@
+target_sources(drivers PRIVATE
+    host_root.c
+    launch.c
+    local.c
+    mirror.c
+    process.c
+)
+
+add_executable(nacre-launcher
+    launcher/host_folders.c
+    launcher/main.c
+    launcher/mounts.c
+    launcher/namespaces.c
+    launcher/report.c
+    launcher/root.c
+    process.c
+)
+target_link_libraries(nacre-launcher PRIVATE base)
+add_dependencies(drivers nacre-launcher)
+
+# Loading libraries would add a tenth to the time of a start, but sanitizers need them.
+if(NOT NACRE_SANITIZE)
+    target_link_options(nacre-launcher PRIVATE -static)
+    set_target_properties(nacre-launcher PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+endif()

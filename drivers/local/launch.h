@@ -1,0 +1,12 @@
+/* Runs a helper program to its end: nacre-launcher, or a tool of the host's. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/*
+ * Runs `command`, whose first item is a path, in a session of its own, with no environment, with
+ * `input` as its stdin and no other descriptor of ours. Returns when it has ended and all that it
+ * started have let go of its output. Any output means failure, and becomes the error's message.
+ */
+int launch(const struct strings *command, int input, struct error *);

@@ -1,0 +1,84 @@
+#include "drivers/local/launcher/root.h"
+
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.h"
+#include "drivers/local/launcher/host_folders.h"
+#include "drivers/local/launcher/mounts.h"
+#include "drivers/local/launcher/namespaces.h"
+#include "drivers/local/launcher/report.h"
+#include "drivers/local/layout.h"
+
+static int
+open_folder(const char *path)
+{
+    return must(open(path, O_PATH | O_DIRECTORY | O_CLOEXEC), "open %s", path);
+}
+
+static void
+mount_own_folder(int files, const char *name, mode_t mode)
+{
+    if (mkdirat(files, name, mode) < 0 && errno != EEXIST)
+        must(-1, "make the sandbox's /%s", name);
+    mounts_bind(files, name, name, 0, MOUNTS_WRITABLE);
+}
+
+static void
+mount_devices(void)
+{
+    static const char *const devices[] = { LOCAL_DEVICES };
+
+    /* Read-only guards the host's nodes themselves; what is behind them can still be written. */
+    for (size_t i = 0; i < COUNT(devices); i++)
+        mounts_bind(AT_FDCWD, devices[i], devices[i] + 1, 0, MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID);
+
+    must(mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+               "ptmxmode=0666,mode=0620,max=256"),
+         "mount /dev/pts");
+    must(mount("shm", "dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777,size=1g"),
+         "mount /dev/shm");
+}
+
+/* The kernel allows this only while the host's /proc is in the namespace, and wholly visible. */
+static void
+mount_proc(void)
+{
+    struct error error;
+
+    if (mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        die("cannot mount /proc: %s. Parts of the gateway's own /proc may be covered: in a "
+            "container pass `--security-opt systempaths=unconfined`, and in a systemd unit turn "
+            "ProtectKernelTunables and its like off",
+            strerror(errno));
+
+    if (file_set(AT_FDCWD, "proc/sys/net/ipv4/ip_unprivileged_port_start", "0", &error) < 0)
+        die("%s", error.message);
+}
+
+void
+root_enter(const struct root_plan *plan)
+{
+    cleanup_fd int files = open_folder(LOCAL_FILES);
+    cleanup_fd int shared = open_folder(LOCAL_UP LOCAL_HOST_ROOT);
+    cleanup_fd int root = mounts_copy(shared, ".", 0, MOUNTS_READ_ONLY);
+
+    host_folders_hide(&plan->hidden, shared);
+    namespaces_become_user();
+
+    /* Any folder outside the system folders would do to build on. Every host has this one. */
+    mounts_attach(root, AT_FDCWD, "/etc");
+    must(fchdir(root), "enter the new root");
+
+    host_folders_mount();
+    mount_own_folder(files, "sandbox", 0755);
+    mount_own_folder(files, "tmp", 01777);
+    mount_devices();
+    mount_proc();
+
+    /* This stacks the old root on the new one, from where it can be taken off. */
+    must(syscall(SYS_pivot_root, ".", "."), "change to the new root");
+    must(umount2(".", MNT_DETACH), "let go of the host's root");
+    must(chdir("/"), "enter the new root");
+}

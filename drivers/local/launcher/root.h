@@ -1,0 +1,16 @@
+/* The sandbox's view of files. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/arena.h"
+
+struct root_plan {
+    struct strings hidden; /* the host's paths that must not show */
+};
+
+/*
+ * Builds the root and makes it the only tree in the namespace, or dies. It starts in the sandbox's
+ * folder with the gateway's access to files, and ends in / as the sandbox's user.
+ */
+void root_enter(const struct root_plan *);

@@ -1,0 +1,28 @@
+/* What the driver and the launcher agree on. */
+#pragma once
+
+/* In the driver's folder. */
+#define LOCAL_HOST_ROOT "root"      /* the root that sandboxes without an image share */
+#define LOCAL_SANDBOXES "sandboxes" /* a folder for each, named by its id */
+
+/* From a sandbox's folder to the driver's. */
+#define LOCAL_UP "../../"
+
+/* In a sandbox's folder. Whoever starts or stops the sandbox holds flock(2) on the folder. */
+#define LOCAL_FILES "files" /* all that the sandbox can write; its owner is whom it runs as */
+#define LOCAL_LINK "link.sock"
+#define LOCAL_LOG "supervisor.log"
+#define LOCAL_PROCESS "process" /* see process.h */
+
+/* In the shared root. */
+#define LOCAL_EMPTY "var/empty"
+
+/* The host's folders that a sandbox without an image sees. Each may be missing, or a link. */
+#define LOCAL_SYSTEM_FOLDERS "/usr", "/opt", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/libx32"
+
+#define LOCAL_DEVICES \
+    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"
+
+/* As seen from inside. The user's uid and gid are the same number. */
+#define LOCAL_HOSTNAME "sandbox"
+#define LOCAL_USER_ID 1000
