@@ -6,6 +6,7 @@ add_library(base STATIC
     error.c
     file.c
     frame.c
+    host.c
     log.c
     memory.c
     number.c

@@ -196,3 +196,13 @@ text_hex(char *digits, const void *data, size_t size)
     }
     *digits = '\0';
 }
+
+bool
+strings_contain(const struct strings *strings, const char *text)
+{
+    for (size_t i = 0; i < strings->count; i++) {
+        if (text_equal(strings->items[i], text))
+            return true;
+    }
+    return false;
+}

@@ -47,3 +47,6 @@ const char *text_nearest(const char *word, const char *const *candidates, size_t
 
 /* Writes 2 * size lower-case digits and a NUL. */
 void text_hex(char *digits, const void *data, size_t size);
+
+/* Walks the list. */
+bool strings_contain(const struct strings *, const char *text);

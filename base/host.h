@@ -1,0 +1,11 @@
+/* Host names and IP addresses, each in one spelling so that they compare as text. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+/* As inet_ntop writes it, or NULL if the text is no address. IPv6 may come in brackets. */
+char *host_address(struct arena *, const char *text);
+
+/* An address, or a DNS name in lower case with no final dot. The first label may be `*`. */
+char *host_canonical(struct arena *, const char *text, struct error *);
