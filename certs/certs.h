@@ -33,7 +33,8 @@ struct certs {
 
     /*
      * What to register for this user's clients. `local_host` is NULL if there is nothing to
-     * register, because the operator's certificate has no name that clients could connect by.
+     * register, because the operator's certificate has no name that leads here or no root that can
+     * be found; a warning has then been logged.
      */
     const char *local_host; /* for a URL, so an IPv6 address is in brackets */
     const char *local_ca;
@@ -49,7 +50,7 @@ int certs_prepare(struct certs *, struct arena *, const struct certs_request *, 
 
 struct certs_identity {
     char name[257];  /* the subject's CN */
-    char role[257];  /* its OU, or "" */
+    char role[257];  /* its OU, or "" if it has none or several */
     char serial[65]; /* in lower-case hexadecimal */
     int64_t expires_ms;
 };

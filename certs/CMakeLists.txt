@@ -1,0 +1,11 @@
+find_package(OpenSSL 3 REQUIRED)
+
+add_library(certs STATIC
+    certs.c
+    credential.c
+    identity.c
+    issue.c
+    own.c
+    supplied.c
+)
+target_link_libraries(certs PUBLIC base OpenSSL::Crypto)

@@ -1,0 +1,9 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+
+add_library(config STATIC
+    folders.c
+    gateway.c
+    registry.c
+    settings.c
+)
+target_link_libraries(config PUBLIC base PRIVATE yaml_tree PkgConfig::JANSSON)

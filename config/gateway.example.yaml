@@ -1,0 +1,30 @@
+# Settings for `openshell-gateway --config FILE`. Every key is optional, and the values that are
+# not commented out are the defaults. Relative paths start from this file's folder.
+
+port: 17670
+bind_address: 127.0.0.1
+
+# What the gateway registers as, for this user's clients.
+name: nacre
+
+# The first driver runs the sandboxes that do not ask for another.
+drivers: [local]
+
+# The default is gateway.db in the state folder.
+# db_url: sqlite:gateway.db
+
+# More names for the certificate that the gateway makes for itself.
+# server_san: [gw.example.com, 192.0.2.7]
+
+# Your own server certificate, and a CA whose clients may connect.
+# tls_cert: tls/server.crt
+# tls_key: tls/server.key
+# tls_client_ca: tls/clients.crt
+
+log_level: info
+
+# sandbox_image: python:3.13-slim
+image_pull_policy: missing
+sandbox_max_processes: 2048
+
+default_dialect: "0.1"
