@@ -68,16 +68,30 @@ file_set(int directory, const char *path, const char *text, struct error *error)
     return 0;
 }
 
+static int
+make_folder(int directory, const char *path, mode_t mode)
+{
+    struct stat status;
+
+    if (mkdirat(directory, path, mode) == 0)
+        return 0;
+    if (errno != EEXIST || fstatat(directory, path, &status, 0) < 0)
+        return -1;
+
+    errno = ENOTDIR;
+    return S_ISDIR(status.st_mode) ? 0 : -1;
+}
+
 int
 file_make_folders(int directory, const char *path, mode_t mode, struct error *error)
 {
-    if (mkdirat(directory, path, mode) == 0 || errno == EEXIST)
+    if (make_folder(directory, path, mode) == 0)
         return 0;
 
     cleanup_free char *partial = xasprintf("%s/", path);
     for (char *slash = partial; (slash = strchr(slash + 1, '/')) != NULL; *slash = '/') {
         *slash = '\0';
-        if (mkdirat(directory, partial, mode) < 0 && errno != EEXIST)
+        if (make_folder(directory, partial, mode) < 0)
             return error_errno(error, "cannot make the folder %s", partial);
     }
     return 0;
