@@ -9,6 +9,7 @@ add_subdirectory(proto)
 add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
+add_subdirectory(supervisor)
 
 if(NACRE_TESTS)
     enable_testing()

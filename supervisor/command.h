@@ -1,0 +1,24 @@
+/*
+ * The commands that have a stream on the link, from Exec to Release. The main process is stream 0,
+ * which has no caller and is never released.
+ */
+#pragma once
+
+#include "base/frame.h"
+#include "supervisor/sandbox.h"
+
+/* `exited` is called once for each command that is not released first, and never from a start. */
+int commands_open(const struct sandbox *, void (*exited)(uint64_t stream, Link__Exit *),
+                  struct error *);
+
+/* Takes those of the three pipes that it keeps; the caller closes the rest. */
+int command_start(uint64_t stream, const Link__Exec *, struct frame_fds *pipes, struct error *);
+int command_start_main(const Link__Exec *, struct error *);
+
+/* A stream that is not known is passed over: its start may have failed. */
+void command_resize(uint64_t stream, const Link__Resize *);
+void command_release(uint64_t stream);
+void commands_release_all(void);
+
+/* Collects the processes that have ended, orphans included. */
+void commands_reap(void);

@@ -1,0 +1,156 @@
+#include "supervisor/filter.h"
+
+#include <errno.h>
+#include <linux/ioprio.h>
+#include <linux/netlink.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "base/memory.h"
+
+/* The kernel ignores the upper half of an int, so a rule must too. */
+#define IS(argument, value)                             \
+    {                                                   \
+        argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value \
+    }
+#define HAS(argument, bits)                      \
+    {                                            \
+        argument, SCMP_CMP_MASKED_EQ, bits, bits \
+    }
+#define IS_NOT(argument, value)         \
+    {                                   \
+        argument, SCMP_CMP_NE, value, 0 \
+    }
+#define ABOVE(argument, value)          \
+    {                                   \
+        argument, SCMP_CMP_GT, value, 0 \
+    }
+
+/* A call fails with `error` if all its conditions hold. */
+struct rule {
+    int call;
+    int error;
+    struct scmp_arg_cmp conditions[2];
+};
+
+static const struct rule rules[] = {
+    /* A user namespace would bring every capability. clone3 keeps its flags out of our sight. */
+    { SCMP_SYS(clone), EPERM, { HAS(0, CLONE_NEWUSER) } },
+    { SCMP_SYS(unshare), EPERM, { HAS(0, CLONE_NEWUSER) } },
+    { SCMP_SYS(clone3), ENOSYS, { { 0 } } },
+
+    /* Programs that know io_uring do without it on a kernel that seems to lack it. */
+    { SCMP_SYS(io_uring_setup), ENOSYS, { { 0 } } },
+
+    /* Typing into a terminal. */
+    { SCMP_SYS(ioctl), EPERM, { IS(1, TIOCSTI) } },
+    { SCMP_SYS(ioctl), EPERM, { IS(1, TIOCLINUX) } },
+
+    /* Some families, vsock for one, lead out of a network namespace. Netlink lists interfaces. */
+    { SCMP_SYS(socket), EAFNOSUPPORT, { ABOVE(0, AF_NETLINK) } },
+    { SCMP_SYS(socket), EPROTONOSUPPORT, { IS(0, AF_NETLINK), IS_NOT(2, NETLINK_ROUTE) } },
+    { SCMP_SYS(socketpair), EAFNOSUPPORT, { IS_NOT(0, AF_UNIX) } },
+
+    /* This limit is the tag of a command's tree. */
+    { SCMP_SYS(setrlimit), EPERM, { IS(0, RLIMIT_LOCKS) } },
+    { SCMP_SYS(prlimit64), EPERM, { IS(1, RLIMIT_LOCKS), IS_NOT(2, 0) } },
+
+    /* All of the user's processes would include the supervisor. */
+    { SCMP_SYS(setpriority), EPERM, { IS(0, PRIO_USER) } },
+    { SCMP_SYS(ioprio_set), EPERM, { IS(0, IOPRIO_WHO_USER) } },
+};
+
+static const int forbidden_calls[] = {
+    SCMP_SYS(setns),         SCMP_SYS(mount),
+    SCMP_SYS(umount2),       SCMP_SYS(pivot_root),
+    SCMP_SYS(open_tree),     SCMP_SYS(move_mount),
+    SCMP_SYS(fsopen),        SCMP_SYS(fspick),
+    SCMP_SYS(mount_setattr), SCMP_SYS(open_by_handle_at),
+    SCMP_SYS(bpf),           SCMP_SYS(perf_event_open),
+    SCMP_SYS(userfaultfd),   SCMP_SYS(fanotify_init),
+    SCMP_SYS(keyctl),        SCMP_SYS(add_key),
+    SCMP_SYS(request_key),   SCMP_SYS(syslog),
+    SCMP_SYS(quotactl),
+};
+
+/* Calls that act on another process with no more right than being the same user. */
+static const struct {
+    int call;
+    unsigned pid_argument;
+} aimed_calls[] = {
+    { SCMP_SYS(kill), 0 },
+    { SCMP_SYS(tkill), 0 },
+    { SCMP_SYS(tgkill), 0 },
+    { SCMP_SYS(rt_sigqueueinfo), 0 },
+    { SCMP_SYS(rt_tgsigqueueinfo), 0 },
+    { SCMP_SYS(pidfd_open), 0 },
+    { SCMP_SYS(prlimit64), 0 },
+    { SCMP_SYS(sched_setaffinity), 0 },
+    { SCMP_SYS(sched_setattr), 0 },
+    { SCMP_SYS(sched_setparam), 0 },
+    { SCMP_SYS(sched_setscheduler), 0 },
+    { SCMP_SYS(setpriority), 1 },
+    { SCMP_SYS(ioprio_set), 1 },
+};
+
+struct filter {
+    scmp_filter_ctx context;
+    int result; /* the first failure, as a negative errno */
+};
+
+static void
+add(struct filter *filter, struct rule rule)
+{
+    unsigned count = 0;
+
+    while (count < COUNT(rule.conditions) && rule.conditions[count].op != 0)
+        count++;
+    if (filter->result == 0)
+        filter->result = seccomp_rule_add_array(filter->context, SCMP_ACT_ERRNO(rule.error),
+                                                rule.call, count, rule.conditions);
+}
+
+static void
+add_all(struct filter *filter)
+{
+    const scmp_datum_t threads[] = { 1, (scmp_datum_t)gettid() };
+
+    for (size_t i = 0; i < COUNT(rules); i++)
+        add(filter, rules[i]);
+
+    for (size_t i = 0; i < COUNT(forbidden_calls); i++)
+        add(filter, (struct rule){ .call = forbidden_calls[i], .error = EPERM });
+
+    for (scmp_datum_t family = 0; family < AF_NETLINK; family++) {
+        if (family != AF_UNIX && family != AF_INET && family != AF_INET6)
+            add(filter, (struct rule){ SCMP_SYS(socket), EAFNOSUPPORT, { IS(0, family) } });
+    }
+
+    for (size_t i = 0; i < COUNT(aimed_calls); i++) {
+        for (size_t j = 0; j < COUNT(threads); j++)
+            add(filter, (struct rule){ aimed_calls[i].call,
+                                       EPERM,
+                                       { IS(aimed_calls[i].pid_argument, threads[j]) } });
+    }
+}
+
+int
+filter_enter(struct error *error)
+{
+    struct filter filter = { .context = must_allocate(seccomp_init(SCMP_ACT_ALLOW)) };
+
+    /* The calls of another architecture, such as i386, would go round the rules. */
+    filter.result =
+        seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
+    add_all(&filter);
+    if (filter.result == 0)
+        filter.result = seccomp_load(filter.context);
+    seccomp_release(filter.context);
+
+    errno = -filter.result;
+    return filter.result < 0 ? error_errno(error, "cannot install the seccomp filter") : 0;
+}

@@ -1,0 +1,11 @@
+/*
+ * The commands' seccomp filter. With no capabilities they are refused most that is dangerous
+ * already. This refuses the rest: ways to get capabilities back, parts of the kernel that are
+ * open to anyone and often at fault, and what one process may do to another of the same user.
+ */
+#pragma once
+
+#include "base/error.h"
+
+/* Binds the calling thread and what it starts, none of which can then act on PID 1 or on it. */
+int filter_enter(struct error *);
