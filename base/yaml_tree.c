@@ -46,6 +46,25 @@ current_line(const struct builder *builder)
     return builder->event.start_mark.line + 1;
 }
 
+static size_t
+line_at(const struct builder *builder, size_t offset)
+{
+    size_t line = 1;
+
+    for (size_t i = 0; i < MIN(offset, builder->input_size); i++)
+        line += builder->input[i] == '\n';
+    return line;
+}
+
+/* Text pasted from a web page has these, and they look like spaces. SIZE_MAX if there is none. */
+static size_t
+line_of_no_break_space(const struct builder *builder)
+{
+    const char *found = memmem(builder->input, builder->input_size, "\xc2\xa0", 2);
+
+    return found == NULL ? SIZE_MAX : line_at(builder, (size_t)(found - builder->input));
+}
+
 static void
 refuse_syntax(struct builder *builder)
 {
@@ -54,12 +73,13 @@ refuse_syntax(struct builder *builder)
     const char *problem = must_allocate((void *)parser->problem);
 
     if (parser->error == YAML_READER_ERROR) {
-        /* These come with a byte's offset in place of a line. */
-        for (size_t i = 0; i < MIN(parser->problem_offset, builder->input_size); i++)
-            line += builder->input[i] == '\n';
-        refuse(builder, line, "%s; save the file as plain UTF-8 text", problem);
+        refuse(builder, line_at(builder, parser->problem_offset),
+               "%s; save the file as plain UTF-8 text", problem);
     } else if (parser->buffer.pointer < parser->buffer.last && *parser->buffer.pointer == '\t') {
         refuse(builder, line, "%s; use spaces, not tabs", problem);
+    } else if (line_of_no_break_space(builder) <= line) {
+        refuse(builder, line, "%s; line %zu has a no-break space, which YAML takes for a letter",
+               problem, line_of_no_break_space(builder));
     } else if (parser->context != NULL) {
         refuse(builder, line, "%s (%s from line %zu)", problem, parser->context,
                parser->context_mark.line + 1);

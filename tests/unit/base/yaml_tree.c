@@ -70,6 +70,7 @@ TEST(what_is_ambiguous_or_broken_is_refused_with_its_line)
         { "a: &a [*a]\n", "f.yaml:1: no anchor &a" },
         { "[a]: 1\n", "f.yaml:1: a key must be text" },
         { "<<: 1\n", "f.yaml:1: << takes a map" },
+        { "k:\xc2\xa0v\nj: 1\n", "line 1 has a no-break space" },
         { "a:\n\tb: 1\n", "not tabs" },
         { "a: 1\nb: caf\xe9 x\n", "f.yaml:2: invalid trailing UTF-8" },
     };
