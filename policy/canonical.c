@@ -1,0 +1,162 @@
+#include "policy/canonical.h"
+
+#include <ctype.h>
+
+#include "policy/host.h"
+#include "policy/schema.h"
+#include "proto/wire.h"
+
+static int
+compare_entries(const void *a, const void *b)
+{
+    const struct schema_entry *left = *(const void *const *)a;
+    const struct schema_entry *right = *(const void *const *)b;
+
+    return strcmp(left->key, right->key);
+}
+
+static void
+sort_map(void *entries, size_t count)
+{
+    if (count > 1)
+        qsort(entries, count, sizeof(void *), compare_entries);
+}
+
+static int
+compare_ports(const void *a, const void *b)
+{
+    uint32_t left = *(const uint32_t *)a;
+    uint32_t right = *(const uint32_t *)b;
+
+    return (left > right) - (left < right);
+}
+
+void
+canonical_set_ports(NetworkEndpoint *endpoint, uint32_t *ports, size_t count)
+{
+    size_t kept = 0;
+
+    qsort(ports, count, sizeof(*ports), compare_ports);
+    for (size_t i = 0; i < count; i++) {
+        if (kept == 0 || ports[i] != ports[kept - 1])
+            ports[kept++] = ports[i];
+    }
+
+    endpoint->ports = ports;
+    endpoint->n_ports = kept;
+    endpoint->port = kept > 0 ? ports[0] : 0;
+}
+
+bool
+canonical_has_port(const NetworkEndpoint *endpoint, uint32_t port)
+{
+    return bsearch(&port, endpoint->ports, endpoint->n_ports, sizeof(port), compare_ports) != NULL;
+}
+
+static const char *
+upper_case(struct arena *arena, const char *text)
+{
+    char *upper = arena_strdup(arena, text);
+
+    for (char *at = upper; *at != '\0'; at++)
+        *at = (char)toupper((uint8_t)*at);
+    return upper;
+}
+
+/* Drops "." segments, and slashes that are repeated or last. */
+static const char *
+tidy_path(struct arena *arena, const char *path)
+{
+    char *tidy = arena_strdup(arena, path);
+    char *end = tidy;
+
+    for (size_t length; *path != '\0'; path += length) {
+        length = 1 + strcspn(path + 1, "/");
+        if (length > 2 || (length == 2 && path[1] != '.'))
+            end = mempcpy(end, path, length);
+    }
+    *end = '\0';
+    return end > tidy ? tidy : "/";
+}
+
+static void
+tidy_endpoint(struct arena *arena, NetworkEndpoint *endpoint)
+{
+    char host[HOST_SIZE];
+    struct error ignored;
+
+    if (host_normalize_pattern(endpoint->host, host, &ignored) == 0)
+        endpoint->host = arena_strdup(arena, host);
+
+    if (endpoint->n_ports > 0)
+        canonical_set_ports(endpoint, endpoint->ports, endpoint->n_ports);
+    else
+        canonical_set_ports(endpoint, arena_copy(arena, &endpoint->port, sizeof(endpoint->port)),
+                            endpoint->port != 0);
+
+    if (endpoint->tls != NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP)
+        endpoint->tls = NETWORK_TLS_MODE__NETWORK_TLS_MODE_UNSPECIFIED;
+
+    for (size_t i = 0; i < endpoint->n_rules; i++) {
+        L7Allow *allow = endpoint->rules[i]->allow;
+
+        allow->method = upper_case(arena, allow->method);
+        sort_map(allow->query, allow->n_query);
+    }
+
+    for (size_t i = 0; i < endpoint->n_deny_rules; i++) {
+        L7DenyRule *deny = endpoint->deny_rules[i];
+
+        deny->method = upper_case(arena, deny->method);
+        sort_map(deny->query, deny->n_query);
+    }
+}
+
+static void
+tidy_rule(struct arena *arena, const char *key, NetworkPolicyRule *rule)
+{
+    if (text_empty(rule->name))
+        rule->name = arena_strdup(arena, key);
+
+    for (size_t i = 0; i < rule->n_endpoints; i++)
+        tidy_endpoint(arena, rule->endpoints[i]);
+
+    for (size_t i = 0; i < rule->n_binaries; i++) {
+        if (rule->binaries[i]->path[0] == '/')
+            rule->binaries[i]->path = tidy_path(arena, rule->binaries[i]->path);
+    }
+}
+
+NetworkPolicyRule *
+canonical_rule(struct arena *arena, const char *key, const NetworkPolicyRule *original)
+{
+    NetworkPolicyRule *rule = wire_copy(original, arena);
+
+    tidy_rule(arena, key, rule);
+    return rule;
+}
+
+SandboxPolicy *
+canonical_policy(struct arena *arena, const SandboxPolicy *original)
+{
+    SandboxPolicy *policy = wire_copy(original, arena);
+    FilesystemPolicy *files = policy->filesystem;
+    const ProcessPolicy *process = policy->process;
+
+    policy->version = 1;
+
+    for (size_t i = 0; files != NULL && i < files->n_read_only; i++)
+        files->read_only[i] = tidy_path(arena, files->read_only[i]);
+    for (size_t i = 0; files != NULL && i < files->n_read_write; i++)
+        files->read_write[i] = tidy_path(arena, files->read_write[i]);
+
+    if (policy->landlock != NULL && text_empty(policy->landlock->compatibility))
+        policy->landlock = NULL;
+    if (process != NULL && text_empty(process->run_as_user) && text_empty(process->run_as_group))
+        policy->process = NULL;
+
+    sort_map(policy->network_policies, policy->n_network_policies);
+    for (size_t i = 0; i < policy->n_network_policies; i++)
+        tidy_rule(arena, policy->network_policies[i]->key, policy->network_policies[i]->value);
+    return policy;
+}
