@@ -73,6 +73,13 @@ struct driver_link {
     struct strings environment;
 };
 
+/* An image to be built. */
+struct driver_build {
+    const char *tag;        /* the name that the image gets */
+    const char *dockerfile; /* its path in the context; or NULL for Dockerfile */
+    int context_fd;         /* a file or pipe with the context as a tar, which may be compressed */
+};
+
 /* One thing that `openshell doctor check` reports. */
 struct driver_check {
     const char *subject; /* "user namespaces" */
@@ -143,6 +150,10 @@ struct driver_type {
 
     /* The ids of the sandboxes that this gateway has any trace of here. */
     int (*list)(struct driver *, struct driver_job *, struct strings *ids, struct error *);
+
+    /* NULL if the driver cannot build. Each line of output is progress, with the reason Building.
+     */
+    int (*build)(struct driver *, struct driver_job *, const struct driver_build *, struct error *);
 };
 
 /* NULL, with an error that lists the drivers, if there is none of that name. */
