@@ -6,11 +6,16 @@ include(cmake/settings.cmake)
 # A folder may use only those above it.
 add_subdirectory(base)
 add_subdirectory(proto)
+add_subdirectory(supervisor)
+
+if(NACRE_SUPERVISOR_ONLY)
+    return()
+endif()
+
 add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
-add_subdirectory(supervisor)
 
 if(NACRE_TESTS)
     enable_testing()

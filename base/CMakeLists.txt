@@ -18,6 +18,8 @@ add_library(base STATIC
 )
 
 # Apart from base, so that the supervisor need not link libyaml.
-pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
-add_library(yaml_tree STATIC yaml_tree.c yaml_values.c)
-target_link_libraries(yaml_tree PUBLIC base PRIVATE PkgConfig::YAML)
+if(NOT NACRE_SUPERVISOR_ONLY)
+    pkg_check_modules(YAML REQUIRED IMPORTED_TARGET yaml-0.1)
+    add_library(yaml_tree STATIC yaml_tree.c yaml_values.c)
+    target_link_libraries(yaml_tree PUBLIC base PRIVATE PkgConfig::YAML)
+endif()

@@ -3,6 +3,7 @@
 option(NACRE_TESTS "Build the unit tests" ON)
 option(NACRE_WERROR "Treat warnings as errors" OFF)
 option(NACRE_FUZZ "Build the fuzz targets, which need clang" OFF)
+option(NACRE_SUPERVISOR_ONLY "Need only the libraries that the supervisor links" OFF)
 set(NACRE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
