@@ -23,6 +23,7 @@ from harness import programs
 WORKSPACE = "default"
 SCOPE = datamodel_pb2.WorkspaceSelector(workspace=WORKSPACE)
 NOBODY = 65534
+SUITES = programs.ROOT / "tests/e2e/suites"
 
 
 @dataclasses.dataclass
@@ -174,11 +175,15 @@ class Gateway:
         command = [programs.client_python(release), "-c", textwrap.dedent(code), *arguments]
         return json.loads(programs.run(command, env=self.env).stdout or "null")
 
-    def pytest(self, release, *arguments):
-        """Runs pytest with the clients of a release, apart from this suite's settings."""
-        command = [programs.client_python(release), "-m", "pytest", "--noconftest"]
-        command += ["-c", "/dev/null", "-p", "no:cacheprovider", *arguments]
-        return programs.run(command, env=self.env, check=False, timeout=600)
+    def pytest(self, release, suite, *arguments):
+        """Runs a file of suites/ with the clients of a release. Returns {"passed": N, ...}."""
+        command = [programs.client_python(release), "-B", "-m", "pytest", "-q", "--noconftest"]
+        command += ["-c", "/dev/null", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
+        command += ["-o", "asyncio_mode=auto", *arguments, SUITES / suite]
+
+        summary = programs.run(command, env=self.env, timeout=600).stdout.splitlines()[-1]
+        counts = re.findall(r"(\d+) (passed|skipped|xfailed|xpassed|deselected)", summary)
+        return {outcome: int(count) for count, outcome in counts}
 
     def check_sanitizers(self):
         """Fails on a report from the gateway, or from a program whose stderr it keeps."""

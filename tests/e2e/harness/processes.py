@@ -1,0 +1,52 @@
+"""Looking at a sandbox's processes, from inside it and from the host."""
+
+import contextlib
+import random
+from pathlib import Path
+
+from harness.calls import sh
+from harness.gateway import wait_until
+
+
+def unique_seconds():
+    """An argument for sleep by which that process can be told from every other."""
+    return f"300.{random.randrange(10**12):012}"
+
+
+def sleepers(seconds):
+    """The host's ids of the processes that run `sleep SECONDS`."""
+    found = []
+    for cmdline in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if cmdline.read_bytes() == f"sleep\0{seconds}\0".encode():
+                found.append(int(cmdline.parent.name))
+    return found
+
+
+def start_sleeper(sandbox):
+    """Leaves a process in the background. Returns its argument and its id on the host."""
+    seconds = unique_seconds()
+    sh(sandbox, f"sleep {seconds} &")
+    [pid] = wait_until(lambda: sleepers(seconds), "the process runs")
+    return seconds, pid
+
+
+def status(pid):
+    """/proc/PID/status, with each value split into words."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
+
+
+def supervisor_of(sandbox):
+    """The host's id of the sandbox's PID 1."""
+    _, pid = start_sleeper(sandbox)
+    depth = len(status(pid)["NSpid"])
+    assert depth > len(status("self")["NSpid"])
+
+    while status(pid)["NSpid"][depth - 1] != "1":
+        pid = int(status(pid)["PPid"][0])
+    return pid
+
+
+def resident_bytes(pid):
+    return int(status(pid)["VmRSS"][0]) * 1024
