@@ -1,0 +1,1 @@
+"""Benchmarks. Each file in figures/ has a function `measure(bench) -> list[Figure]`."""

@@ -1,0 +1,1 @@
+"""One benchmark to a file. They are found by being here."""

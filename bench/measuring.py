@@ -1,0 +1,74 @@
+"""What a benchmark is given, how it takes samples, and what it gives back."""
+
+import contextlib
+import statistics
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import openshell
+
+WORKSPACE = "default"
+MIB = 1 << 20
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A measurement beside a floor or a peer from the same run, both in `unit`."""
+
+    name: str
+    unit: str
+    value: float
+    reference_name: str
+    reference: float
+    at_most: float | None = None  # the target for the ratio
+
+    @property
+    def ratio(self) -> float:
+        return self.value / self.reference
+
+    @property
+    def missed(self) -> bool:
+        return self.at_most is not None and self.ratio > self.at_most
+
+
+@dataclass(frozen=True)
+class Bench:
+    client: openshell.SandboxClient
+    scale: float
+
+    @contextlib.contextmanager
+    def sandbox(self) -> Iterator[openshell.SandboxSession]:
+        session = self.client.create_session(workspace=WORKSPACE)
+        try:
+            self.client.wait_ready(session.sandbox.name, workspace=WORKSPACE)
+            yield session
+        finally:
+            session.delete()
+
+    def samples(self, rounds: int, *actions: Callable[[], float]) -> list[list[float]]:
+        """Runs the actions in turn, so that noise falls on all alike. One round warms up."""
+        results = [[action() for action in actions] for _ in range(2 + int(rounds * self.scale))]
+        return [list(column) for column in zip(*results[1:], strict=True)]
+
+    def medians(self, rounds: int, *actions: Callable[[], float]) -> list[float]:
+        return [statistics.median(column) for column in self.samples(rounds, *actions)]
+
+
+def timed(action: Callable[[], object]) -> Callable[[], float]:
+    """Makes an action return the seconds that it took."""
+
+    def run() -> float:
+        started = time.perf_counter()
+        action()
+        return time.perf_counter() - started
+
+    return run
+
+
+def run(sandbox: openshell.SandboxSession, command: Sequence[str], stdin: bytes = b"") -> str:
+    """The output of a command. One that fails must not pass for a quick one."""
+    result = sandbox.exec(command, stdin=stdin)
+    if result.exit_code != 0:
+        raise RuntimeError(f"{command} gave {result.exit_code}: {result.stderr}")
+    return result.stdout
