@@ -1,0 +1,36 @@
+pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET jansson libnghttp2 openssl yaml-0.1)
+
+add_library(cli STATIC
+    command.c
+    commands/completions.c
+    commands/gateway.c
+    commands/root.c
+    commands/sandbox.c
+    commands/sandbox_create.c
+    commands/sandbox_exec.c
+    commands/status.c
+    context.c
+    document.c
+    exec.c
+    help.c
+    interrupt.c
+    last_sandbox.c
+    output.c
+    progress.c
+    rpc/call.c
+    rpc/connection.c
+    rpc/endpoint.c
+    rpc/grpc.c
+    rpc/tls.c
+    sandbox.c
+    sink.c
+    terminal.c
+)
+target_link_libraries(cli PUBLIC config proto PkgConfig::CLI_LIBRARIES)
+
+add_executable(openshell main.c)
+target_link_libraries(openshell PRIVATE cli)
+
+# The second name is for hosts where `openshell` is NVIDIA's.
+add_custom_command(TARGET openshell POST_BUILD
+    COMMAND ${CMAKE_COMMAND} -E create_symlink openshell $<TARGET_FILE_DIR:openshell>/nacre)

@@ -1,0 +1,388 @@
+#include <arpa/inet.h>
+#include <strings.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/output.h"
+#include "config/folders.h"
+
+#define MAX_PEM_SIZE MIB
+
+static const char *
+type_of(const struct registration *gateway)
+{
+    return gateway->is_remote ? "remote" : "local";
+}
+
+static const char *
+auth_of(const struct registration *gateway)
+{
+    return gateway->auth_mode == NULL ? "mtls" : gateway->auth_mode;
+}
+
+/* The gateway that other commands would use, whether or not it is registered; or "". */
+static const char *
+active_name(struct context *context)
+{
+    struct error ignored;
+    const char *name = options_get(&context->options, "gateway");
+
+    if (name == NULL)
+        name = registry_active(&context->arena, &ignored);
+    return name == NULL ? "" : name;
+}
+
+static json_t *
+gateway_document(const struct registration *gateway, bool active)
+{
+    json_t *document = json_object();
+
+    document_put_text(document, "name", gateway->name);
+    document_put_text(document, "endpoint", gateway->endpoint);
+    document_put_text(document, "type", type_of(gateway));
+    document_put_text(document, "source", "user");
+    document_put_text(document, "auth", auth_of(gateway));
+    json_object_set_new(document, "active", json_boolean(active));
+    json_object_set_new(document, "is_remote", json_boolean(gateway->is_remote));
+    return document;
+}
+
+static void
+add_row(struct grid *grid, const struct registration *gateway, bool active)
+{
+    enum style style = active ? STYLE_GOOD : STYLE_PLAIN;
+
+    grid_add(grid, style, arena_printf(grid->arena, "%c %s", active ? '*' : ' ', gateway->name));
+    grid_add(grid, style, gateway->endpoint);
+    grid_add(grid, style, type_of(gateway));
+    grid_add(grid, style, auth_of(gateway));
+}
+
+static int
+run_list(struct context *context, struct error *error)
+{
+    struct strings names = { 0 };
+
+    if (registry_list(&context->arena, &names, error) < 0)
+        return -1;
+
+    const char *active = active_name(context);
+    struct grid grid = grid_start(&context->arena, "  NAME,ENDPOINT,TYPE,AUTH");
+    json_t *documents = json_array();
+
+    for (size_t i = 0; i < names.count; i++) {
+        struct registration gateway;
+
+        if (registry_find(&context->arena, names.items[i], &gateway, error) < 0) {
+            output_warning("%s", error->message);
+            continue;
+        }
+        add_row(&grid, &gateway, text_equal(gateway.name, active));
+        json_array_append_new(documents,
+                              gateway_document(&gateway, text_equal(gateway.name, active)));
+    }
+
+    if (context->format != FORMAT_TABLE)
+        return document_print(documents, context->format, stdout, error);
+
+    json_decref(documents);
+    if (names.count > 0)
+        grid_print(&grid, stdout);
+    else
+        puts("No gateways found.\nStart one, which registers itself, with: openshell-gateway");
+    return 0;
+}
+
+static void
+warn_if_overridden(const char *name)
+{
+    const char *variable = getenv("OPENSHELL_GATEWAY");
+
+    if (!text_empty(variable) && !text_equal(variable, name))
+        output_warning("OPENSHELL_GATEWAY=%s overrides this selection until you unset it",
+                       variable);
+}
+
+static int
+run_select(struct context *context, struct error *error)
+{
+    const char *name = context_operand(context, 0);
+
+    if (name == NULL) {
+        if (run_list(context, error) < 0)
+            return -1;
+        output_line(stderr, STYLE_PLAIN, "Select a gateway with: %s gateway select NAME",
+                    output_program());
+        return 0;
+    }
+
+    if (registry_select(name, error) < 0)
+        return -1;
+    output_done(stderr, "Active gateway set to '%s'", name);
+    warn_if_overridden(name);
+    return 0;
+}
+
+static bool
+is_loopback(const char *host)
+{
+    struct in_addr address;
+
+    if (inet_pton(AF_INET, host, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return strcasecmp(host, "localhost") == 0 || text_equal(host, "::1");
+}
+
+static const char *
+read_pem(struct arena *arena, const char *folder, const char *name, struct error *error)
+{
+    cleanup_buffer struct buffer contents = { 0 };
+    const char *path = arena_printf(arena, "%s/%s", folder, name);
+
+    if (file_read(AT_FDCWD, path, MAX_PEM_SIZE, &contents, error) < 0)
+        return NULL;
+    return arena_strdup(arena, buffer_text(&contents));
+}
+
+static int
+read_certificates(struct context *context, struct registration *gateway, struct error *error)
+{
+    struct arena *arena = &context->arena;
+    const char *folder = options_get(&context->options, "certs");
+
+    if (folder == NULL) {
+        const char *config = folders_config(arena, error);
+        if (config == NULL)
+            return -1;
+        folder = arena_printf(arena, "%s/gateways/%s/mtls", config, gateway->name);
+    }
+
+    if ((gateway->ca = read_pem(arena, folder, "ca.crt", error)) != NULL &&
+        (gateway->certificate = read_pem(arena, folder, "tls.crt", error)) != NULL &&
+        (gateway->key = read_pem(arena, folder, "tls.key", error)) != NULL)
+        return 0;
+
+    const struct error cause = *error;
+    return error_set(error, cause.code,
+                     "mTLS certificates for gateway '%s' were not found: %s\n"
+                     "Name the folder that holds ca.crt, tls.crt and tls.key with: --certs FOLDER",
+                     gateway->name, cause.message);
+}
+
+static int
+describe_new(struct context *context, struct registration *gateway, struct error *error)
+{
+    const struct options *options = &context->options;
+    struct endpoint endpoint;
+    struct registration existing;
+
+    if (endpoint_parse(context_operand(context, 0), &endpoint, error) < 0)
+        return -1;
+
+    bool loopback = is_loopback(endpoint.host);
+    *gateway = (struct registration){
+        .name = options_get(options, "name"),
+        .endpoint = arena_printf(&context->arena, "https://%s", endpoint.authority),
+        .auth_mode = "mtls",
+        .port = endpoint.port,
+        .is_remote =
+            options_has(options, "remote") || (!loopback && !options_has(options, "local")),
+    };
+    if (gateway->name == NULL)
+        gateway->name = loopback ? "openshell" : arena_strdup(&context->arena, endpoint.host);
+
+    if (registry_check_name(gateway->name, error) < 0)
+        return -1;
+    if (registry_find(&context->arena, gateway->name, &existing, error) == 0)
+        return error_set(error, ERROR_ALREADY_EXISTS,
+                         "Gateway '%s' already exists\n"
+                         "Choose another name with --name, or first run: %s gateway remove %s",
+                         gateway->name, output_program(), gateway->name);
+    return read_certificates(context, gateway, error);
+}
+
+static int
+run_add(struct context *context, struct error *error)
+{
+    const HealthRequest request = HEALTH_REQUEST__INIT;
+    struct registration gateway = { 0 };
+
+    if (describe_new(context, &gateway, error) < 0 || registry_write(&gateway, error) < 0 ||
+        registry_select(gateway.name, error) < 0)
+        return -1;
+
+    output_done(stderr, "Gateway '%s' added and set as active", gateway.name);
+    warn_if_overridden(gateway.name);
+
+    context->gateway = gateway;
+    if (context_call(context, OPENSHELL(Health, health_response), &request, error) == NULL)
+        output_warning("%s", error->message);
+    return 0;
+}
+
+static int
+run_remove(struct context *context, struct error *error)
+{
+    const char *name = context_operand(context, 0);
+
+    if (name == NULL)
+        name = options_get(&context->options, "gateway");
+    if (name == NULL)
+        name = registry_active(&context->arena, error);
+    if (name == NULL || registry_remove(name, error) < 0)
+        return -1;
+
+    output_done(stderr, "Gateway registration '%s' removed.", name);
+    return 0;
+}
+
+static const char *
+health_name(ServiceStatus status)
+{
+    switch (status) {
+    case SERVICE_STATUS__SERVICE_STATUS_HEALTHY:
+        return "healthy";
+    case SERVICE_STATUS__SERVICE_STATUS_DEGRADED:
+        return "degraded";
+    case SERVICE_STATUS__SERVICE_STATUS_UNHEALTHY:
+        return "unhealthy";
+    default:
+        return "unknown";
+    }
+}
+
+static json_t *
+info_document(const struct registration *gateway, const GetGatewayInfoResponse *info)
+{
+    json_t *document = json_object();
+    json_t *drivers = json_array();
+
+    for (size_t i = 0; i < info->n_compute_drivers; i++) {
+        const ComputeDriverInfo *driver = info->compute_drivers[i];
+        json_t *capabilities = json_object();
+        json_t *entry = json_object();
+
+        if (driver->capabilities != NULL) {
+            document_put_text(capabilities, "driver_name", driver->capabilities->driver_name);
+            document_put_text(capabilities, "driver_version", driver->capabilities->driver_version);
+        }
+        document_put_text(entry, "name", driver->name);
+        json_object_set_new(entry, "capabilities", capabilities);
+        json_array_append_new(drivers, entry);
+    }
+
+    document_put_text(document, "gateway", gateway->name);
+    document_put_text(document, "server", gateway->endpoint);
+    document_put_text(document, "auth", NULL);
+    document_put_text(document, "status", health_name(info->status));
+    document_put_text(document, "version", info->gateway_version);
+    json_object_set_new(document, "compute_drivers", drivers);
+    return document;
+}
+
+static int
+run_info(struct context *context, struct error *error)
+{
+    const GetGatewayInfoRequest request = GET_GATEWAY_INFO_REQUEST__INIT;
+    const GetGatewayInfoResponse *info = context_call(
+        context, OPENSHELL(GetGatewayInfo, get_gateway_info_response), &request, error);
+
+    if (info == NULL)
+        return -1;
+    if (context->format != FORMAT_TABLE)
+        return document_print(info_document(&context->gateway, info), context->format, stdout,
+                              error);
+
+    output_heading("Gateway Info");
+    output_field("Gateway", STYLE_PLAIN, "%s", context->gateway.name);
+    output_field("Server", STYLE_PLAIN, "%s", context->gateway.endpoint);
+    output_field("Status",
+                 info->status == SERVICE_STATUS__SERVICE_STATUS_HEALTHY ? STYLE_GOOD : STYLE_BAD,
+                 "%s", health_name(info->status));
+    output_field("Version", STYLE_PLAIN, "%s", info->gateway_version);
+
+    output_line(stdout, STYLE_DIM, "  Compute drivers:");
+    for (size_t i = 0; i < info->n_compute_drivers; i++) {
+        const ComputeDriverInfo *driver = info->compute_drivers[i];
+
+        output_text(stdout, STYLE_PLAIN, "    %s", driver->name);
+        if (driver->capabilities != NULL && !text_empty(driver->capabilities->driver_version))
+            output_text(stdout, STYLE_DIM, " %s", driver->capabilities->driver_version);
+        output_line(stdout, STYLE_PLAIN, "%s", i == 0 ? " (default)" : "");
+    }
+    return 0;
+}
+
+static const struct command list_command = {
+    .name = "list",
+    .summary = "List the registered gateways",
+    .examples = TEXTS("gateway list"),
+    .has_output = true,
+    .run = run_list,
+};
+
+static const struct command select_command = {
+    .name = "select",
+    .summary = "Choose the gateway that commands and SDKs use",
+    .examples = TEXTS("gateway select staging"),
+    .operands = "[GATEWAY]",
+    .run = run_select,
+};
+
+static const struct flag add_flags[] = {
+    { "name", 0, "NAME", NULL, "What to call it; by default, its host" },
+    { "certs", 0, "FOLDER", NULL, "Copy ca.crt, tls.crt and tls.key from here" },
+    { "local", 0, NULL, NULL, "List it as running on this machine" },
+    { "remote", 0, "HOST", NULL, "List it as running on another machine" },
+    { 0 },
+};
+
+static const struct command add_command = {
+    .name = "add",
+    .summary = "Register a gateway whose certificates you have, and select it",
+    .details =
+        "Without --certs, they must be in ~/.config/openshell/gateways/NAME/mtls/ already.\n",
+    .examples =
+        TEXTS("gateway add https://gateway.example.com:17670 --name staging --certs ./mtls"),
+    .operands = "ENDPOINT",
+    .flags = add_flags,
+    .conflicts = TEXTS("local remote"),
+    .run = run_add,
+};
+
+static const struct command remove_command = {
+    .name = "remove",
+    .summary = "Forget a gateway and its certificates",
+    .details = "The gateway itself and its sandboxes are not touched.\n",
+    .examples = TEXTS("gateway remove staging"),
+    .operands = "[GATEWAY]",
+    .run = run_remove,
+};
+
+static const struct command info_command = {
+    .name = "info",
+    .summary = "Show a gateway's version, health and drivers",
+    .examples = TEXTS("gateway info", "gateway info --output json"),
+    .has_output = true,
+    .run = run_info,
+};
+
+static const struct command *const commands[] = {
+    /* clang-format off */
+    &list_command,
+    &select_command,
+    &add_command,
+    &remove_command,
+    &info_command,
+    NULL,
+    /* clang-format on */
+};
+
+const struct command gateway_command = {
+    .name = "gateway",
+    .alias = "gw",
+    .summary = "Register, choose and inspect gateways",
+    .examples = TEXTS("gateway list", "gateway select staging"),
+    .children = commands,
+};

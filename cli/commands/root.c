@@ -1,0 +1,26 @@
+#include "cli/command.h"
+
+extern const struct command sandbox_command;
+extern const struct command gateway_command;
+extern const struct command status_command;
+extern const struct command completions_command;
+extern const struct command complete_command;
+
+/* In the order of the help page. */
+static const struct command *const groups[] = {
+    /* clang-format off */
+    &sandbox_command,
+    &gateway_command,
+    &status_command,
+    &completions_command,
+    &complete_command,
+    NULL,
+    /* clang-format on */
+};
+
+const struct command root_command = {
+    .summary = "Run commands in sandboxes, through a Nacre gateway",
+    .examples = TEXTS("sandbox create --name work", "sandbox exec -n work -- python3 --version",
+                      "sandbox create --help"),
+    .children = groups,
+};

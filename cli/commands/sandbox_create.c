@@ -1,0 +1,266 @@
+#include "base/number.h"
+#include "base/text.h"
+#include "cli/command.h"
+#include "cli/exec.h"
+#include "cli/interrupt.h"
+#include "cli/sandbox.h"
+#include "proto/annotations.h"
+
+static const struct limit {
+    const char *flag;
+    const char *key;
+    int (*parse)(const char *text, uint64_t *amount, struct error *);
+} limits[] = {
+    { "cpu", "cpu", number_parse_cpu },
+    { "memory", "memory", number_parse_bytes },
+    { "disk", "ephemeral-storage", number_parse_bytes },
+};
+
+/* Returns the new field's value, for the caller to fill. */
+static Value *
+add_field(struct arena *arena, Struct *object, const char *key)
+{
+    Struct__FieldsEntry **fields =
+        arena_alloc(arena, object->n_fields + 1, sizeof(Struct__FieldsEntry *));
+    Struct__FieldsEntry *field = wire_new(arena, &struct__fields_entry__descriptor);
+
+    field->key = key;
+    field->value = wire_new(arena, &value__descriptor);
+    for (size_t i = 0; i < object->n_fields; i++)
+        fields[i] = object->fields[i];
+    fields[object->n_fields++] = field;
+    object->fields = fields;
+    return field->value;
+}
+
+static int
+read_limits(struct context *context, SandboxTemplate *template, struct error *error)
+{
+    struct arena *arena = &context->arena;
+    Struct *given = wire_new(arena, &struct__descriptor);
+
+    for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++) {
+        const char *text = options_get(&context->options, limit->flag);
+        uint64_t amount;
+
+        if (text == NULL)
+            continue;
+        if (limit->parse(text, &amount, error) < 0)
+            return error_wrap(error, "--%s", limit->flag);
+
+        Value *value = add_field(arena, given, limit->key);
+        value->kind_case = VALUE__KIND_STRING_VALUE;
+        value->string_value = text;
+    }
+
+    if (given->n_fields > 0) {
+        template->resources = wire_new(arena, &struct__descriptor);
+
+        Value *value = add_field(arena, template->resources, "limits");
+        value->kind_case = VALUE__KIND_STRUCT_VALUE;
+        value->struct_value = given;
+    }
+    return 0;
+}
+
+static int
+read_gpu(struct context *context, SandboxSpec *spec, struct error *error)
+{
+    const char *text = options_get(&context->options, "gpu");
+    uint64_t count = 0;
+
+    if (text == NULL)
+        return 0;
+    if (!text_empty(text) && context_number(context, "gpu", 1, UINT32_MAX, &count, error) < 0)
+        return -1;
+
+    GpuResourceRequirements *gpu =
+        wire_new(&context->arena, &gpu_resource_requirements__descriptor);
+    if (count > 0) {
+        gpu->optional_count_case = GPU_RESOURCE_REQUIREMENTS__OPTIONAL_COUNT_COUNT;
+        gpu->count = (uint32_t)count;
+    }
+    spec->resource_requirements = wire_new(&context->arena, &resource_requirements__descriptor);
+    spec->resource_requirements->gpu = gpu;
+    return 0;
+}
+
+static int
+read_spec(struct context *context, SandboxSpec *spec, struct error *error)
+{
+    SandboxTemplate *template = wire_new(&context->arena, &sandbox_template__descriptor);
+    const char *image = options_get(&context->options, "from");
+
+    if (image != NULL)
+        template->image = image;
+    if (read_limits(context, template, error) < 0 || read_gpu(context, spec, error) < 0)
+        return -1;
+    if (image != NULL || template->resources != NULL)
+        spec->template_ = template;
+
+    return context_pairs(context, "env", &spec->base, "environment", error);
+}
+
+static int
+read_request(struct context *context, CreateSandboxRequest *request, struct error *error)
+{
+    const struct options *options = &context->options;
+    struct arena *arena = &context->arena;
+
+    request->workspace_scope = context_scope(context);
+    request->spec = wire_new(arena, &sandbox_spec__descriptor);
+    if (options_has(options, "name"))
+        request->name = options_get(options, "name");
+    if (options_has(options, "driver"))
+        MAP_PUT(arena, request, annotations, ANNOTATION_DRIVER, options_get(options, "driver"));
+
+    if (options_has(options, "detach") && options->trailing.count > 0) {
+        request->spec->command = options->trailing.items;
+        request->spec->n_command = options->trailing.count;
+        request->spec->tty = options_has(options, "tty");
+        MAP_PUT(arena, request, annotations, ANNOTATION_OUTLIVE_COMMAND, "true");
+    }
+
+    if (context_pairs(context, "label", &request->base, "labels", error) < 0)
+        return -1;
+    return read_spec(context, request->spec, error);
+}
+
+static bool
+attaches(const struct context *context)
+{
+    const struct options *options = &context->options;
+
+    if (options_has(options, "detach"))
+        return false;
+    if (options->trailing.count > 0 || options_has(options, "no-keep"))
+        return true;
+    return context->format == FORMAT_TABLE && exec_wants_tty(context);
+}
+
+static Sandbox *
+create(struct context *context, const CreateSandboxRequest *request, struct error *error)
+{
+    cleanup_call struct call *call = context_start(
+        context, OPENSHELL(CreateSandbox, sandbox_response), request, CONTEXT_SLOW_MS, error);
+    if (call == NULL)
+        return NULL;
+
+    /* Only the answer tells what there is to delete, so a signal waits for it. */
+    SandboxResponse *reply;
+    do
+        reply = context_finish(context, call, "Creating the sandbox", error);
+    while (reply == NULL && error->code == ERROR_CANCELLED && call_is_silent(call));
+
+    Sandbox *sandbox = sandbox_of_reply(context, reply, error);
+    if (sandbox == NULL && error->code == ERROR_ALREADY_EXISTS)
+        sandbox_advise(request->name, error);
+    return sandbox;
+}
+
+static int
+use(struct context *context, Sandbox *created, struct error *error)
+{
+    const char *name = created->metadata->name;
+
+    if (interrupt_is_pending())
+        return interrupt_take(error);
+
+    if (context->format == FORMAT_TABLE) {
+        output_text(stdout, STYLE_HEADING, "Created sandbox:");
+        output_line(stdout, STYLE_BOLD, " %s", name);
+        (void)fflush(stdout);
+    }
+
+    const Sandbox *ready =
+        sandbox_await(context, created, SANDBOX_PHASE__SANDBOX_PHASE_READY, error);
+    if (ready == NULL)
+        return -1;
+
+    if (attaches(context))
+        return exec_run(context, exec_request(context, name, context->options.trailing), error);
+    if (context->format != FORMAT_TABLE)
+        return document_print(sandbox_document(context, ready), context->format, stdout, error);
+
+    output_done(stdout, "Sandbox %s is Ready", name);
+    return 0;
+}
+
+static int
+use_and_keep(struct context *context, Sandbox *sandbox, struct error *error)
+{
+    const char *name = sandbox->metadata->name;
+
+    sandbox_remember(context, name);
+    int status = use(context, sandbox, error);
+    if (status >= 0 || error->code != ERROR_ABORTED)
+        return status;
+
+    const struct error cause = *error;
+    return error_set(error, cause.code, "%s\nBefore you try again, run: %s sandbox delete %s",
+                     cause.message, output_program(), name);
+}
+
+static int
+use_and_delete(struct context *context, Sandbox *sandbox, struct error *error)
+{
+    struct strings names = { .items = &sandbox->metadata->name, .count = 1 };
+    struct error unused;
+    int status = use(context, sandbox, error);
+    int deleted = sandbox_delete(context, names, true, stderr, &unused);
+
+    return status != EXIT_SUCCESS ? status : deleted;
+}
+
+static int
+run_create(struct context *context, struct error *error)
+{
+    CreateSandboxRequest request = CREATE_SANDBOX_REQUEST__INIT;
+    bool keep = !options_has(&context->options, "no-keep");
+
+    if (context->format != FORMAT_TABLE && attaches(context))
+        return context_misuse(context, error,
+                              "--output would mix with the command's output; add --detach");
+    if (read_request(context, &request, error) < 0 || context_connect(context, error) == NULL)
+        return -1;
+    if (!keep && interrupt_defer(error) < 0)
+        return -1;
+
+    Sandbox *sandbox = create(context, &request, error);
+    if (sandbox == NULL)
+        return -1;
+    return keep ? use_and_keep(context, sandbox, error) : use_and_delete(context, sandbox, error);
+}
+
+static const struct flag create_flags[] = {
+    { "name", 0, "NAME", NULL, "What to call it; by default, a made-up name" },
+    { "from", 0, "IMAGE", NULL, "The image for its files" },
+    { "driver", 0, "NAME", NULL, "Which of the gateway's drivers runs it" },
+    { "cpu", 0, "N", NULL, "Limit its processors, such as 2 or 500m" },
+    { "memory", 0, "SIZE", NULL, "Limit its memory, such as 512Mi or 4Gi" },
+    { "disk", 0, "SIZE", NULL, "Limit its files, such as 10Gi" },
+    { "gpu", 0, "[N]", NULL, "Give it a GPU, or N of them" },
+    { "label", 0, "KEY=VALUE", NULL, "Add a label; may be repeated" },
+    { "env", 0, "KEY=VALUE", NULL, "Set a variable, never a secret; may be repeated" },
+    { "detach", 0, NULL, NULL, "Return once it is Ready; the command runs on" },
+    { "keep", 0, NULL, NULL, "Keep it after the command ends, as is the default" },
+    { "no-keep", 0, NULL, NULL, "Delete it when the command or shell ends" },
+    { "tty", 0, NULL, NULL, "Give the command a terminal even if you are not at one" },
+    { "no-tty", 0, NULL, NULL, "Give the command no terminal" },
+    { 0 },
+};
+
+const struct command sandbox_create_command = {
+    .name = "create",
+    .summary = "Create a sandbox",
+    .details = "Once it is Ready, this runs the command in it and returns that command's status.\n"
+               "With no command it opens a shell, if you are at a terminal.\n",
+    .examples =
+        TEXTS("sandbox create --name work", "sandbox create --no-keep -- python3 -c 'print(6 * 7)'",
+              "sandbox create --name web --memory 1Gi --detach -- python3 -m http.server"),
+    .trailing = TRAILING_OPTIONAL,
+    .flags = create_flags,
+    .conflicts = TEXTS("keep no-keep", "detach no-keep", "output no-keep", "tty no-tty"),
+    .has_output = true,
+    .run = run_create,
+};

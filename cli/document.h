@@ -1,0 +1,26 @@
+/* Output for programs: a Jansson value, printed as JSON or as YAML. */
+#pragma once
+
+#include <jansson.h>
+
+#include "base/error.h"
+#include "proto/map.h"
+
+enum format {
+    FORMAT_TABLE, /* for people: see cli/output.h */
+    FORMAT_JSON,
+    FORMAT_YAML,
+};
+
+int document_parse_format(const char *name, enum format *, struct error *);
+
+/* Takes the value. */
+int document_print(json_t *, enum format, FILE *, struct error *);
+
+/* Add to an object. NULL becomes null, and text that is not UTF-8 is escaped. */
+void document_put_text(json_t *object, const char *key, const char *text);
+void document_put_number(json_t *object, const char *key, int64_t number);
+
+/* An object from a message's map<string, string>: DOCUMENT_MAP(metadata, labels). */
+#define DOCUMENT_MAP(message, field) document_map(MAP_ENTRIES(message, field), (message)->n_##field)
+json_t *document_map(struct map_entry *const *entries, size_t count);
