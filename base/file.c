@@ -23,6 +23,17 @@ file_read(int directory, const char *path, size_t cap, struct buffer *contents, 
     return got < 0 ? error_errno(error, "cannot read %s", path) : 0;
 }
 
+char *
+file_read_text(int directory, const char *path, size_t cap, struct arena *arena,
+               struct error *error)
+{
+    cleanup_buffer struct buffer text = { 0 };
+
+    if (file_read(directory, path, cap, &text, error) < 0)
+        return NULL;
+    return arena_strdup(arena, buffer_text(&text));
+}
+
 int
 file_write_all(int fd, const void *data, size_t size)
 {

@@ -14,6 +14,9 @@
 /* Appends the file to `contents`. One that is longer than `cap` bytes is an error. */
 int file_read(int directory, const char *path, size_t cap, struct buffer *contents, struct error *);
 
+/* The same, as text in an arena. */
+char *file_read_text(int directory, const char *path, size_t cap, struct arena *, struct error *);
+
 /* Replaces the file atomically and durably: after a power cut it is the old or the new one. */
 int file_replace(const char *path, const void *data, size_t size, mode_t, struct error *);
 
