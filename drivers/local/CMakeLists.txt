@@ -1,13 +1,20 @@
 target_sources(drivers PRIVATE
+    cgroup.c
+    disk.c
+    hidden.c
+    hierarchies.c
     host_root.c
     launch.c
+    lifecycle.c
     local.c
     mirror.c
+    probe.c
     process.c
 )
 
 add_executable(nacre-launcher
     launcher/host_folders.c
+    launcher/loop.c
     launcher/main.c
     launcher/mounts.c
     launcher/namespaces.c

@@ -28,6 +28,7 @@ static const struct {
     { "var/tmp", "/tmp" },
 };
 
+/* There is no /etc/profile, so that a start need not run a shell to learn what it sets. */
 static const struct {
     const char *path;
     const char *text;
@@ -41,9 +42,7 @@ static const struct {
     { "etc/host.conf", "multi on\n" },
     { "etc/resolv.conf", "nameserver 127.0.0.1\n" },
     { "etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n" },
-    { "etc/profile",
-      "export PATH=\"${PATH:-" HOST_ROOT_PATH "}\"\n"
-      "if [ -n \"${BASH-}\" ] && [ -n \"${PS1-}\" ]; then PS1='\\u@\\h:\\w\\$ '; fi\n" },
+    { "etc/bash.bashrc", "PS1='\\u@\\h:\\w\\$ '\n" },
     { "etc/shells", "/bin/sh\n/bin/bash\n" },
 };
 

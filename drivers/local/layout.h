@@ -9,7 +9,9 @@
 #define LOCAL_UP "../../"
 
 /* In a sandbox's folder. Whoever starts or stops the sandbox holds flock(2) on the folder. */
-#define LOCAL_FILES "files" /* all that the sandbox can write; its owner is whom it runs as */
+#define LOCAL_FILES "files"     /* all that the sandbox can write; its owner is whom it runs as */
+#define LOCAL_DISK "disk.ext4"  /* with a disk limit, this is mounted over the files */
+#define LOCAL_CGROUPS "cgroups" /* see cgroup.h */
 #define LOCAL_LINK "link.sock"
 #define LOCAL_LOG "supervisor.log"
 #define LOCAL_PROCESS "process" /* see process.h */

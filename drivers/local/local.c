@@ -2,36 +2,35 @@
 
 #include <grp.h>
 #include <pwd.h>
-#include <sys/file.h>
-#include <sys/stat.h>
 
 #include "base/file.h"
-#include "base/socket.h"
 #include "base/text.h"
-#include "drivers/local/host_root.h"
-#include "drivers/local/launch.h"
+#include "drivers/local/cgroup.h"
+#include "drivers/local/disk.h"
 #include "drivers/local/layout.h"
-#include "drivers/local/process.h"
+#include "drivers/local/lifecycle.h"
+#include "drivers/local/probe.h"
+#include "drivers/local/state.h"
 
+/* Neither Debian nor systemd hands these out, and a container with 65536 ids still has them. */
 #define FIRST_SPARE_ID 65520
 #define LAST_SPARE_ID 65533
 
-struct local {
-    struct driver driver;
-    struct arena arena;
-    const char *launcher;
-    int sandboxes;
-    uid_t uid;
-    gid_t gid;
-    struct host_root host_root;
-};
-
-static struct local *
-local_of(struct driver *driver)
+static bool
+is_spare(id_t id)
 {
-    return CONTAINER_OF(driver, struct local, driver);
+    char scratch[4 * KIB];
+    struct passwd user;
+    struct passwd *found_user = NULL;
+    struct group group;
+    struct group *found_group = NULL;
+
+    return getpwuid_r(id, &user, scratch, sizeof(scratch), &found_user) != ERANGE &&
+           getgrgid_r(id, &group, scratch, sizeof(scratch), &found_group) != ERANGE &&
+           found_user == NULL && found_group == NULL;
 }
 
+/* Sandboxes run as the gateway's user, unless that is root. */
 static int
 choose_owner(struct local *local, struct error *error)
 {
@@ -41,12 +40,15 @@ choose_owner(struct local *local, struct error *error)
         return 0;
 
     for (id_t id = FIRST_SPARE_ID; id <= LAST_SPARE_ID; id++) {
-        if (getpwuid(id) == NULL && getgrgid(id) == NULL) {
+        if (is_spare(id)) {
             local->uid = local->gid = id;
             return 0;
         }
     }
-    return error_set(error, ERROR_FAILED_PRECONDITION, "no spare uid");
+    return error_set(error, ERROR_FAILED_PRECONDITION,
+                     "root's sandboxes need an id from %d to %d that no user or group has: free "
+                     "one, or run the gateway as another user",
+                     FIRST_SPARE_ID, LAST_SPARE_ID);
 }
 
 static void
@@ -64,6 +66,7 @@ prepare(struct local *local, struct error *error)
 {
     const struct driver_settings *settings = local->driver.settings;
     const char *path = arena_printf(&local->arena, "%s/" LOCAL_SANDBOXES, settings->folder);
+    const char *home = getenv("HOME");
 
     local->launcher = file_beside_program(&local->arena, "nacre-launcher", error);
     if (local->launcher == NULL || choose_owner(local, error) < 0 ||
@@ -73,6 +76,10 @@ prepare(struct local *local, struct error *error)
     local->sandboxes = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (local->sandboxes < 0)
         return error_errno(error, "cannot open %s", path);
+
+    if (!text_empty(home))
+        local->home = arena_strdup(&local->arena, home);
+    local->hierarchies = hierarchies_of_host(&local->arena);
     return host_root_refresh(&local->host_root, settings, error);
 }
 
@@ -99,114 +106,19 @@ local_is_quick(UNUSED struct driver *driver, UNUSED const struct driver_sandbox 
     return true;
 }
 
-static void
-local_probe(UNUSED struct driver *driver, UNUSED struct driver_job *job,
-            struct driver_capabilities *capabilities)
-{
-    *capabilities = (struct driver_capabilities){ .version = NACRE_VERSION };
-}
-
 static int
-local_admit(UNUSED struct driver *driver, UNUSED struct driver_job *job,
+local_admit(struct driver *driver, UNUSED struct driver_job *job,
             const struct driver_sandbox *sandbox, struct error *error)
 {
-    if (sandbox->image != NULL || sandbox->gpus || sandbox->cpu_millicores ||
-        sandbox->memory_bytes || sandbox->disk_bytes)
+    if (sandbox->image != NULL || driver->settings->default_image != NULL)
         return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "the local driver takes no image, GPU or limit");
-    return 0;
-}
-
-static int
-lock_sandbox(struct local *local, const char *id, struct error *error)
-{
-    cleanup_fd int folder = openat(local->sandboxes, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-
-    if (folder < 0 || TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
-        return error_errno(error, "cannot open the sandbox's folder");
-    return take_fd(&folder);
-}
-
-static int
-local_create(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
-             struct error *error)
-{
-    struct local *local = local_of(driver);
-    const char *files = arena_printf(&job->arena, "%s/" LOCAL_FILES, sandbox->id);
-
-    if (file_make_folders(local->sandboxes, files, 0700, error) < 0)
+                         "the local driver takes no image: use the docker or podman driver");
+    if (sandbox->gpus > 0)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "the local driver passes no GPU in: use the docker or podman driver");
+    if (sandbox->disk_bytes > 0 && disk_admit(sandbox->disk_bytes, error) < 0)
         return -1;
-    if (fchownat(local->sandboxes, files, local->uid, local->gid, 0) < 0)
-        return error_errno(error, "cannot give the sandbox its folder");
-    return 0;
-}
-
-static int
-connect_link(int folder, struct driver_job *job, struct driver_link *link, struct error *error)
-{
-    int fd = socket_connect(folder, LOCAL_LINK, error);
-
-    if (fd < 0)
-        return error_set(error, ERROR_FAILED_PRECONDITION, "the supervisor is not running");
-    *link = (struct driver_link){ .fd = fd };
-    strings_add(&link->environment, &job->arena, "PATH=" HOST_ROOT_PATH);
-    return 0;
-}
-
-static int
-local_start(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
-            struct driver_link *link, struct error *error)
-{
-    struct local *local = local_of(driver);
-    const struct driver_settings *settings = driver->settings;
-    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
-    cleanup_fd int pidfd = -1;
-    int state = folder < 0 ? -1 : process_find(folder, &pidfd, error);
-    struct strings command = { 0 };
-
-    if (state < 0)
-        return -1;
-
-    strings_add(&command, &job->arena, local->launcher);
-    strings_add(&command, &job->arena, "--supervisor");
-    strings_add(&command, &job->arena, settings->supervisor);
-    for (size_t i = 0; i < settings->private_paths.count; i++) {
-        strings_add(&command, &job->arena, "--hide");
-        strings_add(&command, &job->arena, settings->private_paths.items[i]);
-    }
-
-    if (state != PROCESS_RUNNING && (host_root_refresh(&local->host_root, settings, error) < 0 ||
-                                     launch(&command, folder, error) < 0))
-        return -1;
-    return connect_link(folder, job, link, error);
-}
-
-static int
-local_join(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
-           struct driver_link *link, struct error *error)
-{
-    cleanup_fd int folder = lock_sandbox(local_of(driver), sandbox->id, error);
-
-    return folder < 0 ? -1 : connect_link(folder, job, link, error);
-}
-
-static int
-local_stop(struct driver *driver, UNUSED struct driver_job *job, const char *id,
-           struct error *error)
-{
-    cleanup_fd int folder = lock_sandbox(local_of(driver), id, error);
-
-    if (folder < 0)
-        return error->code == ERROR_NOT_FOUND ? 0 : -1;
-    return process_end(folder, error);
-}
-
-static int
-local_delete(struct driver *driver, struct driver_job *job, const char *id, struct error *error)
-{
-    if (local_stop(driver, job, id, error) < 0)
-        return -1;
-    return file_remove_tree(local_of(driver)->sandboxes, id, error);
+    return cgroup_admit(&local_of(driver)->hierarchies, sandbox, error);
 }
 
 static int

@@ -23,23 +23,15 @@ enum {
     N_WORDS
 };
 
-static char *
-read_text(struct arena *arena, int directory, const char *path, struct error *error)
-{
-    cleanup_buffer struct buffer text = { 0 };
-
-    if (file_read(directory, path, MAX_TEXT, &text, error) < 0)
-        return NULL;
-    return arena_strdup(arena, buffer_text(&text));
-}
-
 /* The record that `process`, a name in /proc, would write now. */
 static char *
 describe(struct arena *arena, const char *process, struct error *error)
 {
     const char *path = arena_printf(arena, "/proc/%s/stat", process);
-    const char *boot_id = read_text(arena, AT_FDCWD, "/proc/sys/kernel/random/boot_id", error);
-    const char *status = boot_id == NULL ? NULL : read_text(arena, AT_FDCWD, path, error);
+    const char *boot_id =
+        file_read_text(AT_FDCWD, "/proc/sys/kernel/random/boot_id", MAX_TEXT, arena, error);
+    const char *status =
+        boot_id == NULL ? NULL : file_read_text(AT_FDCWD, path, MAX_TEXT, arena, error);
 
     if (status == NULL)
         return NULL;
@@ -93,7 +85,7 @@ int
 process_find(int folder, int *pidfd, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
-    const char *record = read_text(&arena, folder, LOCAL_PROCESS, error);
+    const char *record = file_read_text(folder, LOCAL_PROCESS, MAX_TEXT, &arena, error);
     uint64_t pid;
 
     if (record == NULL)

@@ -1,10 +1,8 @@
 #include "drivers/local/launcher/host_folders.h"
 
 #include <fcntl.h>
-#include <limits.h>
 #include <sys/stat.h>
 
-#include "base/text.h"
 #include "drivers/local/launcher/mounts.h"
 #include "drivers/local/launcher/report.h"
 #include "drivers/local/layout.h"
@@ -15,14 +13,15 @@ void
 host_folders_hide(const struct strings *paths, int root)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        char real[PATH_MAX];
+        const char *path = paths->items[i];
         struct stat status;
+        int found = stat(path, &status);
 
-        if (realpath(paths->items[i], real) == NULL || stat(real, &status) < 0)
+        /* An earlier cover may hide it already. What we may not reach, the sandbox may not. */
+        if (found < 0 && (errno == ENOENT || errno == EACCES))
             continue;
-        if (!text_after(real, "/usr/") && !text_after(real, "/opt/"))
-            continue;
-        mounts_bind(root, S_ISDIR(status.st_mode) ? LOCAL_EMPTY : "dev/null", real, 0,
+        must(found, "hide %s", path);
+        mounts_bind(root, S_ISDIR(status.st_mode) ? LOCAL_EMPTY : "dev/null", path, 0,
                     MOUNTS_READ_ONLY);
     }
 }

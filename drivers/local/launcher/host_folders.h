@@ -4,8 +4,8 @@
 #include "base/arena.h"
 
 /*
- * Covers those of the paths that lie in a system folder, in this mount namespace. `root` is open on
- * the shared root. Takes the gateway's access to files.
+ * Covers each path with an empty file or folder, in this mount namespace. `root` is open on the
+ * shared root. Takes the gateway's access to files.
  */
 void host_folders_hide(const struct strings *paths, int root);
 

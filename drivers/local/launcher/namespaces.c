@@ -28,41 +28,44 @@ static const struct {
     const char *explanation;
 } switches[] = {
     { "/proc/sys/user/max_user_namespaces", "0\n",
-      "user.max_user_namespaces is 0. Run `sudo sysctl user.max_user_namespaces=16384`" },
+      "user.max_user_namespaces is 0: run `sudo sysctl user.max_user_namespaces=16384`" },
     { "/proc/sys/kernel/unprivileged_userns_clone", "0\n",
-      "kernel.unprivileged_userns_clone is 0. Run `sudo sysctl "
+      "kernel.unprivileged_userns_clone is 0: run `sudo sysctl "
       "kernel.unprivileged_userns_clone=1`" },
     { "/proc/sys/kernel/apparmor_restrict_unprivileged_userns", "1\n",
-      "AppArmor restricts them. Give nacre-launcher a profile with the rule `userns,` (see "
+      "AppArmor restricts them: give nacre-launcher a profile with the rule `userns,` (see "
       "docs/local.md), or run `sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0`" },
 };
+
+static const char *
+explain_refusal(int number)
+{
+    for (size_t i = 0; i < COUNT(switches); i++) {
+        cleanup_buffer struct buffer value = { 0 };
+        struct error ignored;
+
+        if (file_read(AT_FDCWD, switches[i].setting, KIB, &value, &ignored) == 0 &&
+            text_equal(buffer_text(&value), switches[i].forbidding))
+            return switches[i].explanation;
+    }
+
+    if (number == ENOSPC)
+        return "a limit on their number is reached: raise the user.max_*_namespaces settings";
+    return "a seccomp filter, a security module or a chroot forbids them: in a container pass "
+           "`--security-opt seccomp=unconfined --security-opt apparmor=unconfined`";
+}
 
 /* AppArmor lets the namespaces be made and denies their use, so any early step may end here. */
 static _Noreturn void
 die_forbidden(const char *step)
 {
     int number = errno;
-    const char *explanation =
-        number == ENOSPC
-            ? "a limit on their number is reached. Raise the user.max_*_namespaces settings"
-            : "a seccomp filter, a security module or a chroot is the likely cause. In a "
-              "container, pass `--security-opt seccomp=unconfined --security-opt "
-              "apparmor=unconfined --security-opt systempaths=unconfined`";
 
     if (number == EAGAIN || number == ENOMEM)
         die("cannot %s: the host is out of processes or memory", step);
-
-    for (size_t i = COUNT(switches); i-- > 0;) {
-        cleanup_buffer struct buffer value = { 0 };
-        struct error ignored;
-
-        if (file_read(AT_FDCWD, switches[i].setting, KIB, &value, &ignored) == 0 &&
-            text_equal(buffer_text(&value), switches[i].forbidding))
-            explanation = switches[i].explanation;
-    }
-    die("this host forbids the user namespaces that the local driver needs (cannot %s: %s): %s; "
-        "or use the docker or podman driver",
-        step, strerror(number), explanation);
+    die("the local driver needs user namespaces, and cannot %s (%s) because %s, or use the docker "
+        "or podman driver",
+        step, strerror(number), explain_refusal(number));
 }
 
 /*
@@ -126,6 +129,8 @@ namespaces_enter(uid_t uid, gid_t gid, int cgroup)
     }
 
     long pid = syscall(SYS_clone3, &arguments, sizeof(arguments));
+    if (pid < 0 && cgroup >= 0 && (errno == EACCES || errno == EBUSY || errno == EOPNOTSUPP))
+        must(pid, "make the sandbox's namespaces in its cgroup");
     if (pid < 0)
         die_forbidden("make them");
     if (pid > 0)
@@ -138,6 +143,15 @@ namespaces_enter(uid_t uid, gid_t gid, int cgroup)
     must(setsid(), "start a session");
     must(sethostname(LOCAL_HOSTNAME, strlen(LOCAL_HOSTNAME)), "set the host name");
     raise_loopback();
+}
+
+void
+namespaces_open_low_ports(void)
+{
+    struct error error;
+
+    if (file_set(AT_FDCWD, "/proc/sys/net/ipv4/ip_unprivileged_port_start", "0", &error) < 0)
+        die("%s", error.message);
 }
 
 void

@@ -13,5 +13,8 @@ void namespaces_enter(uid_t uid, gid_t gid, int cgroup);
 /* From here on it opens files as the sandbox's user. */
 void namespaces_become_user(void);
 
+/* Lets anyone listen on any port. It goes through /proc, which must be the sandbox's by now. */
+void namespaces_open_low_ports(void);
+
 /* Leaves no capability that a program could start with or gain. */
 void namespaces_drop_capabilities(void);

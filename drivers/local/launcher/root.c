@@ -1,10 +1,10 @@
 #include "drivers/local/launcher/root.h"
 
+#include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#include "base/file.h"
 #include "drivers/local/launcher/host_folders.h"
 #include "drivers/local/launcher/mounts.h"
 #include "drivers/local/launcher/namespaces.h"
@@ -26,9 +26,10 @@ mount_own_folder(int files, const char *name, mode_t mode)
 }
 
 static void
-mount_devices(void)
+mount_devices(const char *shared_memory)
 {
     static const char *const devices[] = { LOCAL_DEVICES };
+    cleanup_free char *shm = xasprintf("mode=1777,size=%s", shared_memory);
 
     /* Read-only guards the host's nodes themselves; what is behind them can still be written. */
     for (size_t i = 0; i < COUNT(devices); i++)
@@ -37,24 +38,18 @@ mount_devices(void)
     must(mount("devpts", "dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
                "ptmxmode=0666,mode=0620,max=256"),
          "mount /dev/pts");
-    must(mount("shm", "dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, "mode=1777,size=1g"),
-         "mount /dev/shm");
+    must(mount("shm", "dev/shm", "tmpfs", MS_NOSUID | MS_NODEV, shm), "mount /dev/shm");
 }
 
 /* The kernel allows this only while the host's /proc is in the namespace, and wholly visible. */
-static void
-mount_proc(void)
+void
+root_mount_proc(const char *path)
 {
-    struct error error;
-
-    if (mount("proc", "proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
-        die("cannot mount /proc: %s. Parts of the gateway's own /proc may be covered: in a "
+    if (mount("proc", path, "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+        die("cannot mount /proc (%s), as happens when parts of the gateway's own are covered: in a "
             "container pass `--security-opt systempaths=unconfined`, and in a systemd unit turn "
             "ProtectKernelTunables and its like off",
             strerror(errno));
-
-    if (file_set(AT_FDCWD, "proc/sys/net/ipv4/ip_unprivileged_port_start", "0", &error) < 0)
-        die("%s", error.message);
 }
 
 void
@@ -74,8 +69,8 @@ root_enter(const struct root_plan *plan)
     host_folders_mount();
     mount_own_folder(files, "sandbox", 0755);
     mount_own_folder(files, "tmp", 01777);
-    mount_devices();
-    mount_proc();
+    mount_devices(plan->shared_memory);
+    root_mount_proc("proc");
 
     /* This stacks the old root on the new one, from where it can be taken off. */
     must(syscall(SYS_pivot_root, ".", "."), "change to the new root");

@@ -1,12 +1,11 @@
 /* The sandbox's view of files. */
 #pragma once
 
-#include <stdint.h>
-
 #include "base/arena.h"
 
 struct root_plan {
-    struct strings hidden; /* the host's paths that must not show */
+    struct strings hidden;     /* the host's paths that must not show */
+    const char *shared_memory; /* the size of /dev/shm, in bytes */
 };
 
 /*
@@ -14,3 +13,6 @@ struct root_plan {
  * folder with the gateway's access to files, and ends in / as the sandbox's user.
  */
 void root_enter(const struct root_plan *);
+
+/* Mounts the pid namespace's own /proc at the path, or dies. */
+void root_mount_proc(const char *path);

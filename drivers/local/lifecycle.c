@@ -1,0 +1,236 @@
+#include "drivers/local/lifecycle.h"
+
+#include <inttypes.h>
+#include <sys/file.h>
+
+#include "base/file.h"
+#include "base/socket.h"
+#include "base/text.h"
+#include "drivers/local/cgroup.h"
+#include "drivers/local/disk.h"
+#include "drivers/local/hidden.h"
+#include "drivers/local/launch.h"
+#include "drivers/local/layout.h"
+#include "drivers/local/process.h"
+#include "drivers/local/state.h"
+
+#define MAX_SHARED_MEMORY (1024 * MIB)
+#define LAST_WORDS_SIZE 400
+
+static int
+check_id(const char *id, struct error *error)
+{
+    if (*id == '\0' || *id == '.' || strpbrk(id, "/\n") != NULL)
+        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not a sandbox's id", id);
+    return 0;
+}
+
+/* Opens the sandbox's folder, and waits for any launcher that a killed gateway left at work. */
+static int
+lock_sandbox(const struct local *local, const char *id, struct error *error)
+{
+    if (check_id(id, error) < 0)
+        return -1;
+
+    cleanup_fd int folder = openat(local->sandboxes, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (folder < 0 || TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
+        return error_errno(error, "cannot open the sandbox's folder in %s/" LOCAL_SANDBOXES,
+                           local->driver.settings->folder);
+    return take_fd(&folder);
+}
+
+int
+local_create(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+             struct error *error)
+{
+    struct local *local = local_of(driver);
+    const char *files = arena_printf(&job->arena, "%s/" LOCAL_FILES, sandbox->id);
+
+    if (check_id(sandbox->id, error) < 0 ||
+        file_make_folders(local->sandboxes, files, 0700, error) < 0)
+        return -1;
+
+    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+    if (folder < 0)
+        return -1;
+    if (fchownat(folder, LOCAL_FILES, local->uid, local->gid, 0) < 0)
+        return error_errno(error,
+                           "cannot give the sandbox's files to uid %u, which a gateway that is "
+                           "root must be able to do; run it as another user",
+                           local->uid);
+
+    if (sandbox->disk_bytes > 0)
+        return disk_make(folder, sandbox->disk_bytes, local->uid, local->gid, error);
+    return 0;
+}
+
+static const char *
+last_words(int folder, struct arena *arena)
+{
+    cleanup_fd int log = openat(folder, LOCAL_LOG, O_RDONLY | O_CLOEXEC);
+    off_t size = log < 0 ? 0 : lseek(log, 0, SEEK_END);
+    char words[LAST_WORDS_SIZE + 1] = "";
+    ssize_t got =
+        size <= 0 ? 0 : pread(log, words, LAST_WORDS_SIZE, MAX(size - LAST_WORDS_SIZE, 0));
+
+    if (got <= 0)
+        return NULL;
+    if (words[got - 1] == '\n')
+        words[got - 1] = '\0';
+    return text_escaped(arena, words);
+}
+
+/* The supervisor is nobody's child here, so its exit status is lost and the traces must tell. */
+static int
+explain_absence(int folder, enum process_state state, struct arena *arena, struct error *error)
+{
+    const enum error_code code = ERROR_FAILED_PRECONDITION;
+    const char *words = last_words(folder, arena);
+
+    if (state == PROCESS_UNRECORDED)
+        return error_set(error, code, "the sandbox is not running");
+    if (state == PROCESS_OF_EARLIER_BOOT)
+        return error_set(error, code, "the sandbox ended when the host was restarted");
+    if (words != NULL)
+        return error_set(error, code, "the sandbox's supervisor ended, saying: %s", words);
+    if (cgroup_ran_out_of_memory(folder))
+        return error_set(error, code,
+                         "the sandbox's supervisor was killed, and the sandbox had "
+                         "run out of memory: give it a higher limit");
+    return error_set(error, code, "the sandbox's supervisor was killed");
+}
+
+/* Fails with FAILED_PRECONDITION only if there is no supervisor to connect to. */
+static int
+connect_link(int folder, struct driver_job *job, struct driver_link *link, struct error *error)
+{
+    cleanup_fd int pidfd = -1;
+
+    if (faccessat(folder, LOCAL_FILES, F_OK, 0) < 0)
+        return error_errno(error, "the sandbox's files are gone");
+
+    int state = process_find(folder, &pidfd, error);
+    if (state < 0)
+        return -1;
+    if (state != PROCESS_RUNNING)
+        return explain_absence(folder, state, &job->arena, error);
+
+    int fd = socket_connect(folder, LOCAL_LINK, error);
+    if (fd < 0 && (error->number == ECONNREFUSED || error->number == ENOENT))
+        return explain_absence(folder, PROCESS_ENDED, &job->arena, error);
+    if (fd < 0 && error->number == EAGAIN)
+        return error_set(error, ERROR_UNAVAILABLE, "the sandbox's supervisor does not answer");
+    if (fd < 0)
+        return -1;
+
+    *link = (struct driver_link){ .fd = fd };
+    strings_add(&link->environment, &job->arena, "PATH=" HOST_ROOT_PATH);
+    return 0;
+}
+
+static int
+end_sandbox(int folder, struct error *error)
+{
+    /* If we are killed just after the supervisor, the next gateway must not reach it dying. */
+    (void)unlinkat(folder, LOCAL_LINK, 0);
+
+    return process_end(folder, error) < 0 ? -1 : cgroup_remove(folder, error);
+}
+
+static void
+add_flag(struct strings *command, struct arena *arena, const char *flag, const char *value)
+{
+    strings_add(command, arena, arena_printf(arena, "--%s=%s", flag, value));
+}
+
+static int
+plan_host_root(struct local *local, struct arena *arena, struct strings *command,
+               struct error *error)
+{
+    const struct driver_settings *settings = local->driver.settings;
+    struct strings hidden = hidden_paths(arena, &settings->private_paths, local->home);
+
+    for (size_t i = 0; i < hidden.count; i++)
+        add_flag(command, arena, "hide", hidden.items[i]);
+    return host_root_refresh(&local->host_root, settings, error);
+}
+
+/* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */
+static uint64_t
+shared_memory_size(const struct driver_sandbox *sandbox)
+{
+    return sandbox->memory_bytes > 0 ? sandbox->memory_bytes / 2 : MAX_SHARED_MEMORY;
+}
+
+static int
+launch_supervisor(struct local *local, struct arena *arena, const struct driver_sandbox *sandbox,
+                  int folder, struct error *error)
+{
+    struct strings command = { 0 };
+
+    strings_add(&command, arena, local->launcher);
+    add_flag(&command, arena, "supervisor", local->driver.settings->supervisor);
+    add_flag(&command, arena, "shared-memory",
+             arena_printf(arena, "%" PRIu64, shared_memory_size(sandbox)));
+    if (sandbox->disk_bytes > 0)
+        strings_add(&command, arena, "--disk");
+
+    if (plan_host_root(local, arena, &command, error) < 0 ||
+        cgroup_make(&local->hierarchies, sandbox, folder, arena, &command, error) < 0)
+        return -1;
+    return launch(&command, folder, error);
+}
+
+int
+local_start(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+            struct driver_link *link, struct error *error)
+{
+    struct local *local = local_of(driver);
+    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+    struct error ignored;
+
+    if (folder < 0)
+        return -1;
+    if (connect_link(folder, job, link, error) == 0)
+        return 0;
+    if (error->code != ERROR_FAILED_PRECONDITION || end_sandbox(folder, error) < 0)
+        return -1;
+
+    if (launch_supervisor(local, &job->arena, sandbox, folder, error) == 0 &&
+        connect_link(folder, job, link, error) == 0)
+        return 0;
+
+    /* The gateway would take NOT_FOUND to mean that the sandbox's files are gone. */
+    if (error->code == ERROR_NOT_FOUND)
+        error->code = ERROR_FAILED_PRECONDITION;
+    (void)end_sandbox(folder, &ignored);
+    return -1;
+}
+
+int
+local_join(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+           struct driver_link *link, struct error *error)
+{
+    cleanup_fd int folder = lock_sandbox(local_of(driver), sandbox->id, error);
+
+    return folder < 0 ? -1 : connect_link(folder, job, link, error);
+}
+
+int
+local_stop(struct driver *driver, UNUSED struct driver_job *job, const char *id,
+           struct error *error)
+{
+    cleanup_fd int folder = lock_sandbox(local_of(driver), id, error);
+
+    if (folder < 0)
+        return error->code == ERROR_NOT_FOUND ? 0 : -1;
+    return end_sandbox(folder, error);
+}
+
+int
+local_delete(struct driver *driver, struct driver_job *job, const char *id, struct error *error)
+{
+    if (local_stop(driver, job, id, error) < 0)
+        return -1;
+    return file_remove_tree(local_of(driver)->sandboxes, id, error);
+}

@@ -1,0 +1,13 @@
+/* The local driver's operations on one sandbox, as drivers/driver.h describes them. */
+#pragma once
+
+#include "drivers/driver.h"
+
+int local_create(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                 struct error *);
+int local_start(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                struct driver_link *, struct error *);
+int local_join(struct driver *, struct driver_job *, const struct driver_sandbox *,
+               struct driver_link *, struct error *);
+int local_stop(struct driver *, struct driver_job *, const char *id, struct error *);
+int local_delete(struct driver *, struct driver_job *, const char *id, struct error *);

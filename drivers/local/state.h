@@ -1,0 +1,30 @@
+/* The open driver, as its own files see it. Only host_root changes after the open. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "drivers/driver.h"
+#include "drivers/local/hierarchies.h"
+#include "drivers/local/host_root.h"
+
+struct local {
+    struct driver driver;
+    struct arena arena;
+
+    const char *launcher;
+    const char *home; /* of the gateway's user, or NULL */
+    int sandboxes;    /* open on LOCAL_SANDBOXES */
+
+    /* On the host, for new sandboxes. */
+    uid_t uid;
+    gid_t gid;
+
+    struct hierarchies hierarchies;
+    struct host_root host_root;
+};
+
+static inline struct local *
+local_of(struct driver *driver)
+{
+    return CONTAINER_OF(driver, struct local, driver);
+}
