@@ -36,6 +36,7 @@ target_link_libraries(proto_link PUBLIC base link_messages)
 add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
+    nacre/egress.proto
     openshell/datamodel.proto
     openshell/exec.proto
     openshell/gateway.proto
