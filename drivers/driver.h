@@ -80,6 +80,18 @@ struct driver_build {
     int context_fd;         /* a file or pipe with the context as a tar, which may be compressed */
 };
 
+/* An image under one of its names. */
+struct driver_image {
+    const char *name; /* its id, if it has no other */
+    const char *id;   /* sha256:... */
+    uint64_t size;
+};
+
+struct driver_images {
+    struct driver_image *items;
+    size_t count;
+};
+
 /* One thing that `openshell doctor check` reports. */
 struct driver_check {
     const char *subject; /* "user namespaces" */
@@ -154,6 +166,20 @@ struct driver_type {
     /* NULL if the driver cannot build. Each line of output is progress, with the reason Building.
      */
     int (*build)(struct driver *, struct driver_job *, const struct driver_build *, struct error *);
+
+    /* The rest are NULL if the driver keeps no images. */
+    int (*list_images)(struct driver *, struct driver_job *, struct driver_images *,
+                       struct error *);
+
+    /* Asks the registry, whatever the pull policy. */
+    int (*pull_image)(struct driver *, struct driver_job *, const char *name, struct error *);
+
+    /* Reads an OCI or `docker save` archive from a file or pipe, and names each image in it. */
+    int (*load_image)(struct driver *, struct driver_job *, int archive_fd, struct strings *names,
+                      struct error *);
+
+    /* Takes a name away, and the image with its last one. Refuses that while a sandbox uses it. */
+    int (*remove_image)(struct driver *, struct driver_job *, const char *name, struct error *);
 };
 
 /* NULL, with an error that lists the drivers, if there is none of that name. */
