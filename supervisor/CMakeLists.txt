@@ -28,8 +28,13 @@ target_link_libraries(supervisor PUBLIC base proto_link ${SECCOMP_LDFLAGS} Threa
 add_executable(nacre-supervisor main.c)
 target_link_libraries(nacre-supervisor PRIVATE supervisor)
 
-# Static, to run in any image. The sanitizers' runtimes cannot be.
-if(NOT NACRE_SANITIZE)
-    set_target_properties(nacre-supervisor PROPERTIES POSITION_INDEPENDENT_CODE OFF)
-    target_link_options(nacre-supervisor PRIVATE -static)
+# Static, to run in any image. The sanitizers cannot do without the dynamic C library, so that
+# build takes in everything else and runs in any image with a glibc as new as the host's.
+if(NACRE_SANITIZE)
+    target_link_options(nacre-supervisor PRIVATE
+        LINKER:--whole-archive,-l:libseccomp.a,-l:libprotobuf-c.a,--no-whole-archive
+        -static-libgcc "$<$<C_COMPILER_ID:GNU>:-static-libasan;-static-libubsan>")
+else()
+    # Among the libraries, so that it follows and overrides the -pie that CMake adds.
+    target_link_libraries(nacre-supervisor PRIVATE -static-pie)
 endif()

@@ -33,6 +33,9 @@ struct command {
     struct terminal *terminal;
     int output;
     int errors;
+
+    /* A write end, which keeps stderr from ending before we have said why the command did. */
+    int last_words;
 };
 
 static void reap_more(struct timer *);
@@ -144,6 +147,7 @@ start(uint64_t stream, const Link__Exec *exec, const int streams[3], struct term
         .terminal = terminal,
         .output = -1,
         .errors = -1,
+        .last_words = -1,
     };
     TAILQ_INSERT_HEAD(&commands, command, entry);
     n_commands++;
@@ -189,6 +193,7 @@ command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, 
     if (terminal == NULL) {
         command->output = reopen_pipe(pipes->fd[STDOUT_FILENO], O_RDONLY);
         command->errors = reopen_pipe(pipes->fd[STDERR_FILENO], O_RDONLY);
+        command->last_words = take_fd(&pipes->fd[STDERR_FILENO]);
     }
     return 0;
 }
@@ -228,6 +233,7 @@ release(struct command *command)
         tree_kill(&command->tree);
     if (command->terminal != NULL)
         terminal_close(command->terminal);
+    close_fd(&command->last_words);
     drain(command->output);
     drain(command->errors);
 
@@ -258,11 +264,11 @@ commands_release_all(void)
 static void
 tell_out_of_memory(const struct command *command)
 {
-    /* Opened anew so that it does not block: the stream may be full. */
-    cleanup_fd int fd = reopen_pipe(command->terminal != NULL ? terminal_device(command->terminal)
-                                                              : command->errors,
-                                    O_WRONLY | O_NOCTTY);
+    int stream =
+        command->terminal != NULL ? terminal_device(command->terminal) : command->last_words;
 
+    /* Opened anew so that it does not block: the stream may be full. */
+    cleanup_fd int fd = reopen_pipe(stream, O_WRONLY | O_NOCTTY);
     launch_tell(fd, "killed: the sandbox ran out of memory; use less, or raise its --memory limit");
 }
 
@@ -291,6 +297,7 @@ finish(struct command *command, int status)
     /* A shell whose child was killed passes the same code on. */
     if (exit->code == STATUS_SIGNALLED + SIGKILL && oom_kills() > command->oom_kills_before)
         tell_out_of_memory(command);
+    close_fd(&command->last_words);
 
     if (command->terminal != NULL)
         terminal_finish(command->terminal, output_flushed, command);

@@ -5,6 +5,7 @@
 #include <linux/netlink.h>
 #include <sched.h>
 #include <seccomp.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -13,22 +14,12 @@
 #include "base/memory.h"
 
 /* The kernel ignores the upper half of an int, so a rule must too. */
-#define IS(argument, value)                             \
-    {                                                   \
-        argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value \
-    }
-#define HAS(argument, bits)                      \
-    {                                            \
-        argument, SCMP_CMP_MASKED_EQ, bits, bits \
-    }
-#define IS_NOT(argument, value)         \
-    {                                   \
-        argument, SCMP_CMP_NE, value, 0 \
-    }
-#define ABOVE(argument, value)          \
-    {                                   \
-        argument, SCMP_CMP_GT, value, 0 \
-    }
+/* clang-format off */
+#define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value }
+#define HAS(argument, bits) { argument, SCMP_CMP_MASKED_EQ, bits, bits }
+#define IS_NOT(argument, value) { argument, SCMP_CMP_NE, value, 0 }
+#define ABOVE(argument, value) { argument, SCMP_CMP_GT, value, 0 }
+/* clang-format on */
 
 /* A call fails with `error` if all its conditions hold. */
 struct rule {
@@ -50,10 +41,16 @@ static const struct rule rules[] = {
     { SCMP_SYS(ioctl), EPERM, { IS(1, TIOCSTI) } },
     { SCMP_SYS(ioctl), EPERM, { IS(1, TIOCLINUX) } },
 
-    /* Some families, vsock for one, lead out of a network namespace. Netlink lists interfaces. */
+    /* Some families, vsock for one, lead out of a network namespace. */
     { SCMP_SYS(socket), EAFNOSUPPORT, { ABOVE(0, AF_NETLINK) } },
-    { SCMP_SYS(socket), EPROTONOSUPPORT, { IS(0, AF_NETLINK), IS_NOT(2, NETLINK_ROUTE) } },
     { SCMP_SYS(socketpair), EAFNOSUPPORT, { IS_NOT(0, AF_UNIX) } },
+
+    /* Of netlink, what lists interfaces and sockets is left: NETLINK_ROUTE, NETLINK_SOCK_DIAG. */
+    { SCMP_SYS(socket), EPROTONOSUPPORT, { IS(0, AF_NETLINK), IS(2, NETLINK_USERSOCK) } },
+    { SCMP_SYS(socket), EPROTONOSUPPORT, { IS(0, AF_NETLINK), ABOVE(2, NETLINK_SOCK_DIAG) } },
+
+    /* A queued SIGTERM can lose its sender, and would then seem to come from outside. */
+    { SCMP_SYS(pidfd_send_signal), EPERM, { IS(1, SIGTERM), IS_NOT(2, 0) } },
 
     /* This limit is the tag of a command's tree. */
     { SCMP_SYS(setrlimit), EPERM, { IS(0, RLIMIT_LOCKS) } },

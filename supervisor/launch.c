@@ -125,6 +125,9 @@ run_child(void *context)
 {
     struct child *child = context;
 
+    /* We have our score. The supervisor gets its own back before exec starts to take memory. */
+    oom_prefer_children(false);
+
     if (prepare_process(child) == 0) {
         child->step = STEP_ENTER_WORKDIR;
         if (chdir(child->launch->workdir) == 0)

@@ -17,8 +17,9 @@
 /*
  * A second shell starts with what the first exported and holds still while we read it from /proc.
  * That takes no `env` in the image and no parsing, and whatever the profile prints is harmless.
+ * Any shell will do for the second, and sh is often much quicker to start than bash.
  */
-#define SCRIPT ". " PROFILE "; exec \"$0\" -c 'kill -STOP $$'"
+#define SCRIPT ". " PROFILE "; exec \"$1\" -c 'kill -STOP $$'"
 
 /* These describe the shell that we ran, not the image. */
 static const char *const shell_variables[] = { "_=", "SHLVL=", "PWD=", "OLDPWD=" };
@@ -49,7 +50,7 @@ await_stop(struct tree *shell, struct error *error)
 }
 
 static int
-capture(const struct sandbox *sandbox, const struct access *access, const struct strings *plain,
+capture(const struct sandbox *sandbox, const struct access *allowed, const struct strings *plain,
         struct buffer *variables, struct error *error)
 {
     cleanup_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
@@ -59,10 +60,11 @@ capture(const struct sandbox *sandbox, const struct access *access, const struct
 
     if (null < 0)
         return error_errno(error, "cannot open /dev/null");
-    if (sandbox->landlock_abi > 0 && (ruleset = landlock_for_login(access, error)) < 0)
+    if (sandbox->landlock_abi > 0 && (ruleset = landlock_for_login(allowed, error)) < 0)
         return -1;
 
-    const char *const arguments[] = { sandbox->shell, "-c", SCRIPT, sandbox->shell };
+    const char *second = access("/bin/sh", X_OK) == 0 ? "/bin/sh" : sandbox->shell;
+    const char *const arguments[] = { sandbox->shell, "-c", SCRIPT, sandbox->shell, second };
     const struct launch launch = {
         .arguments = arguments,
         .n_arguments = COUNT(arguments),
