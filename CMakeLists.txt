@@ -16,6 +16,7 @@ add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
+add_subdirectory(gateway)
 add_subdirectory(cli)
 
 if(NACRE_TESTS)

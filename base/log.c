@@ -28,6 +28,12 @@ log_parse_level(const char *name, enum log_level *level, struct error *error)
                      "\"%s\" is not one of: error, warn, info, debug, trace", name);
 }
 
+const char *
+log_level_name(enum log_level level)
+{
+    return level_names[level];
+}
+
 void
 log_set_level(enum log_level level)
 {
@@ -61,6 +67,16 @@ log_at(enum log_level level, const char *format, ...)
         return;
     va_start(arguments, format);
     write_line(level, format, arguments);
+    va_end(arguments);
+}
+
+void
+log_notice(const char *format, ...)
+{
+    va_list arguments;
+
+    va_start(arguments, format);
+    write_line(LOG_LEVEL_INFO, format, arguments);
     va_end(arguments);
 }
 

@@ -15,6 +15,7 @@ enum log_level {
 };
 
 int log_parse_level(const char *name, enum log_level *, struct error *);
+const char *log_level_name(enum log_level); /* in capitals */
 void log_set_level(enum log_level);
 
 void log_at(enum log_level, const char *format, ...) PRINTF(2, 3);
@@ -23,6 +24,9 @@ void log_at(enum log_level, const char *format, ...) PRINTF(2, 3);
 #define log_warn(...) log_at(LOG_LEVEL_WARN, __VA_ARGS__)
 #define log_info(...) log_at(LOG_LEVEL_INFO, __VA_ARGS__)
 #define log_debug(...) log_at(LOG_LEVEL_DEBUG, __VA_ARGS__)
+
+/* Information that is logged at every level, because people and scripts wait for it. */
+void log_notice(const char *format, ...) PRINTF(1, 2);
 
 /* Logs an error and ends the process at once, with status 1. */
 _Noreturn void log_fatal(const char *format, ...) PRINTF(1, 2);

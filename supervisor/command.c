@@ -36,6 +36,7 @@ struct command {
 
     /* A write end, which keeps stderr from ending before we have said why the command did. */
     int last_words;
+    int held_input; /* a write end of stdin, until EndInput */
 };
 
 static void reap_more(struct timer *);
@@ -148,6 +149,7 @@ start(uint64_t stream, const Link__Exec *exec, const int streams[3], struct term
         .output = -1,
         .errors = -1,
         .last_words = -1,
+        .held_input = -1,
     };
     TAILQ_INSERT_HEAD(&commands, command, entry);
     n_commands++;
@@ -178,6 +180,10 @@ command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, 
     if (admit(exec, error) < 0)
         return -1;
 
+    cleanup_fd int held = exec->hold_input ? reopen_pipe(pipes->fd[STDIN_FILENO], O_WRONLY) : -1;
+    if (exec->hold_input && held < 0)
+        return error_errno(error, "cannot hold the command's stdin");
+
     if (exec->terminal != NULL) {
         terminal = terminal_open(exec->terminal, take_fd(&pipes->fd[STDIN_FILENO]),
                                  take_fd(&pipes->fd[STDOUT_FILENO]), error);
@@ -188,6 +194,7 @@ command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, 
     struct command *command = start(stream, exec, pipes->fd, terminal, error);
     if (command == NULL)
         return -1;
+    command->held_input = take_fd(&held);
 
     /* Left until now, when the command is busy loading and the caller loses no time by it. */
     if (terminal == NULL) {
@@ -223,6 +230,15 @@ command_resize(uint64_t stream, const Link__Resize *size)
         terminal_resize(command->terminal, size);
 }
 
+void
+command_end_input(uint64_t stream)
+{
+    struct command *command = find_stream(stream);
+
+    if (command != NULL)
+        close_fd(&command->held_input);
+}
+
 static void
 release(struct command *command)
 {
@@ -234,6 +250,7 @@ release(struct command *command)
     if (command->terminal != NULL)
         terminal_close(command->terminal);
     close_fd(&command->last_words);
+    close_fd(&command->held_input);
     drain(command->output);
     drain(command->errors);
 

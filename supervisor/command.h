@@ -17,6 +17,7 @@ int command_start_main(const Link__Exec *, struct error *);
 
 /* A stream that is not known is passed over: its start may have failed. */
 void command_resize(uint64_t stream, const Link__Resize *);
+void command_end_input(uint64_t stream);
 void command_release(uint64_t stream);
 void commands_release_all(void);
 

@@ -164,6 +164,9 @@ dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
     case LINK__DOWN__BODY_RESIZE:
         command_resize(down->stream, down->resize);
         return 0;
+    case LINK__DOWN__BODY_END_INPUT:
+        command_end_input(down->stream);
+        return 0;
     case LINK__DOWN__BODY_RELEASE:
         command_release(down->stream);
         return 0;

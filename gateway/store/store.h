@@ -18,7 +18,7 @@ struct store_row {
     const char *kind;
     const char *workspace; /* "" for what belongs to the gateway as a whole */
     const char *name;
-    const char *owner; /* who made it */
+    const char *owner; /* who made it; NULL is stored as "" */
     uint64_t version;  /* 1 when inserted, and one more with each update */
     struct slice body;
 };
@@ -48,17 +48,23 @@ enum store_durability {
 typedef void store_written(void *context, const struct error *error);
 typedef void store_listed(void *context, struct store_rows rows, const struct error *error);
 
+/* The file that a URL names: sqlite:PATH, or sqlite::memory: for none. */
+char *store_path(const char *url, struct arena *, struct error *);
+
 /*
- * Opens the database, sqlite:PATH or sqlite::memory:, and migrates it. One that a newer release
- * wrote, or that another gateway has open, is refused untouched. The process has one store.
+ * Opens the database and migrates it. One that a newer release wrote, or that another gateway has
+ * open, is refused untouched. The process has one store.
  */
-int store_open(const char *url, struct error *);
+int store_open(const char *path, struct error *);
 
 /* Waits for the writes that were asked for. */
 void store_close(void);
 
 /* Reads every row of a kind, ordered by workspace and name. Blocks: for start-up only. */
 int store_load(const char *kind, struct arena *, struct store_rows *, struct error *);
+
+/* Makes one change, to survive a power cut. Blocks: for start-up only. */
+int store_write_now(const struct store_change *, struct error *);
 
 /* Makes all of the changes or none. `done` may be NULL, and then a failure is only logged. */
 void store_write(const struct store_change *, size_t count, enum store_durability,

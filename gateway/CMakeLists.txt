@@ -1,0 +1,47 @@
+pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc)
+pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
+find_package(OpenSSL 3 REQUIRED)
+find_package(Threads REQUIRED)
+
+# Everything but main, so that the unit tests can link it too.
+add_library(gateway STATIC
+    api/exec.c
+    api/gateway.c
+    api/metadata.c
+    api/methods.c
+    api/page.c
+    api/probe.c
+    api/receipts.c
+    api/sandbox_create.c
+    api/sandboxes.c
+    api/scope.c
+    api/waiter.c
+    api/watch.c
+    drivers.c
+    loop.c
+    peer.c
+    rpc/accept.c
+    rpc/call.c
+    rpc/caller.c
+    rpc/server.c
+    rpc/status.c
+    sandbox/command.c
+    sandbox/describe.c
+    sandbox/journal.c
+    sandbox/lifecycle.c
+    sandbox/link.c
+    sandbox/recovery.c
+    sandbox/sandbox.c
+    sandbox/spec.c
+    store/migrations.c
+    store/sqlite.c
+    store/store.c
+    worker.c
+)
+target_link_libraries(gateway
+    PUBLIC base certs config drivers policy proto
+    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
+
+add_executable(openshell-gateway main.c)
+target_link_libraries(openshell-gateway PRIVATE gateway)

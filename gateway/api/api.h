@@ -1,0 +1,27 @@
+/* The gateway's RPCs. methods.c has the table; each handler validates, acts and replies. */
+#pragma once
+
+#include "gateway/rpc/rpc.h"
+
+extern const struct rpc_method api_methods[];
+extern const size_t api_n_methods;
+
+/* gateway.c */
+rpc_handler api_health;
+rpc_handler api_get_gateway_info;
+
+/* sandbox_create.c, sandboxes.c */
+rpc_handler api_create_sandbox;
+rpc_handler api_get_sandbox;
+rpc_handler api_list_sandboxes;
+rpc_handler api_start_sandbox;
+rpc_handler api_stop_sandbox;
+rpc_handler api_delete_sandbox;
+
+/* watch.c */
+rpc_handler api_watch_sandbox;
+rpc_handler api_get_sandbox_logs;
+
+/* exec.c */
+rpc_handler api_exec_sandbox;
+rpc_handler api_exec_sandbox_interactive;

@@ -1,0 +1,24 @@
+/* Every RPC that the gateway serves, with the role that it needs. What is not here is refused. */
+#include "gateway/api/api.h"
+#include "proto/messages.h"
+
+#define OPENSHELL (&open_shell__descriptor)
+
+const struct rpc_method api_methods[] = {
+    { OPENSHELL, "Health", ROLE_USER, api_health },
+    { OPENSHELL, "GetGatewayInfo", ROLE_USER, api_get_gateway_info },
+
+    { OPENSHELL, "CreateSandbox", ROLE_USER, api_create_sandbox },
+    { OPENSHELL, "GetSandbox", ROLE_USER, api_get_sandbox },
+    { OPENSHELL, "ListSandboxes", ROLE_USER, api_list_sandboxes },
+    { OPENSHELL, "StartSandbox", ROLE_USER, api_start_sandbox },
+    { OPENSHELL, "StopSandbox", ROLE_USER, api_stop_sandbox },
+    { OPENSHELL, "DeleteSandbox", ROLE_USER, api_delete_sandbox },
+    { OPENSHELL, "WatchSandbox", ROLE_USER, api_watch_sandbox },
+    { OPENSHELL, "GetSandboxLogs", ROLE_USER, api_get_sandbox_logs },
+
+    { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
+    { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
+};
+
+const size_t api_n_methods = COUNT(api_methods);

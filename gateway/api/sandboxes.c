@@ -1,0 +1,154 @@
+/* Get, list, start, stop and delete. */
+#include "base/text.h"
+#include "gateway/api/api.h"
+#include "gateway/api/metadata.h"
+#include "gateway/api/page.h"
+#include "gateway/api/scope.h"
+#include "gateway/api/waiter.h"
+#include "gateway/sandbox/lifecycle.h"
+
+/* Within the SDK's deadline of 30 seconds. */
+#define PATIENCE_MS 20000
+
+void
+api_get_sandbox(struct rpc_call *call, const void *message)
+{
+    const GetSandboxRequest *request = message;
+    struct error error;
+    struct sandbox *sandbox = scope_sandbox(call, request->workspace_scope, request->name, &error);
+
+    if (sandbox == NULL)
+        rpc_fail(call, &error);
+    else
+        reply_with_sandbox(call, sandbox_describe(sandbox, rpc_arena(call)));
+}
+
+void
+api_list_sandboxes(struct rpc_call *call, const void *message)
+{
+    const ListSandboxesRequest *request = message;
+    struct arena *arena = rpc_arena(call);
+    const char *workspace;
+    struct selector selector;
+    struct page page;
+    struct error error;
+
+    if (scope_workspaces(call, request->workspace_scope, &workspace, &error) < 0 ||
+        selector_parse(&selector, arena, request->label_selector, &error) < 0 ||
+        page_open(&page, arena, request->page_size, request->page_token, &error) < 0) {
+        rpc_fail(call, &error);
+        return;
+    }
+
+    for (struct sandbox *sandbox = NULL;
+         !page_is_full(&page) && (sandbox = sandbox_next(sandbox));) {
+        const ObjectMeta *metadata = sandbox->record->metadata;
+
+        if ((workspace == NULL || text_equal(sandbox->workspace, workspace)) &&
+            selector_matches(&selector, MAP_ENTRIES(metadata, labels), metadata->n_labels) &&
+            page_wants(&page, sandbox->record->serial))
+            page_add(&page, sandbox_describe(sandbox, arena));
+    }
+
+    ListSandboxesResponse response = LIST_SANDBOXES_RESPONSE__INIT;
+    response.sandboxes = (Sandbox **)page.items;
+    response.n_sandboxes = page.count;
+    response.next_page_token = page.next_token;
+    rpc_reply(call, &response);
+}
+
+/* For start and stop. */
+static bool
+judge_change(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news news, bool slow)
+{
+    bool failed = sandbox->failure.code != ERROR_NONE;
+    bool moving = sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_STARTING ||
+                  sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_STOPPING;
+    struct error error;
+
+    if (news == SANDBOX_GONE) {
+        error_set(&error, ERROR_ABORTED, "sandbox \"%s\" was deleted meanwhile", sandbox->name);
+        rpc_fail(call, &error);
+    } else if (news == SANDBOX_FAILED) {
+        rpc_fail(call, &sandbox->failure);
+    } else if (slow || (!failed && !moving && lifecycle_is_settled(sandbox))) {
+        reply_with_sandbox(call, sandbox_describe(sandbox, rpc_arena(call)));
+    } else {
+        return false;
+    }
+    return true;
+}
+
+static void
+change(struct rpc_call *call, const WorkspaceSelector *scope, const char *name, Intent intent,
+       SandboxPhase goal)
+{
+    struct error error;
+    struct sandbox *sandbox = scope_sandbox(call, scope, name, &error);
+
+    if (sandbox != NULL && sandbox->phase == goal && sandbox->record->intent == intent)
+        reply_with_sandbox(call, sandbox_describe(sandbox, rpc_arena(call)));
+    else if (sandbox == NULL || lifecycle_request(sandbox, intent, &error) < 0)
+        rpc_fail(call, &error);
+    else
+        waiter_start(call, sandbox, PATIENCE_MS, judge_change);
+}
+
+void
+api_start_sandbox(struct rpc_call *call, const void *message)
+{
+    const StartSandboxRequest *request = message;
+
+    change(call, request->workspace_scope, request->name, INTENT__RUN,
+           SANDBOX_PHASE__SANDBOX_PHASE_READY);
+}
+
+void
+api_stop_sandbox(struct rpc_call *call, const void *message)
+{
+    const StopSandboxRequest *request = message;
+
+    change(call, request->workspace_scope, request->name, INTENT__STOP,
+           SANDBOX_PHASE__SANDBOX_PHASE_STOPPED);
+}
+
+static void
+reply_deleted(struct rpc_call *call, DeletionOutcome outcome, const char *id)
+{
+    DeleteSandboxResponse response = DELETE_SANDBOX_RESPONSE__INIT;
+
+    response.outcome = outcome;
+    response.sandbox_id = id;
+    rpc_reply(call, &response);
+}
+
+static bool
+judge_delete(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news news, bool slow)
+{
+    bool deleting = sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_DELETING;
+
+    if (news == SANDBOX_GONE)
+        reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_COMPLETED, sandbox->id);
+    else if (deleting && news == SANDBOX_FAILED)
+        rpc_fail(call, &sandbox->failure);
+    else if (deleting && slow)
+        reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_ACCEPTED, sandbox->id);
+    else
+        return false;
+    return true;
+}
+
+void
+api_delete_sandbox(struct rpc_call *call, const void *message)
+{
+    const DeleteSandboxRequest *request = message;
+    struct error error;
+    struct sandbox *sandbox = scope_sandbox(call, request->workspace_scope, request->name, &error);
+
+    if (sandbox == NULL && error.code == ERROR_NOT_FOUND && request->allow_missing)
+        reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_ALREADY_ABSENT, "");
+    else if (sandbox == NULL || lifecycle_request(sandbox, INTENT__DELETE, &error) < 0)
+        rpc_fail(call, &error);
+    else
+        waiter_start(call, sandbox, PATIENCE_MS, judge_delete);
+}

@@ -1,0 +1,23 @@
+/* From the names in a request to the things that its caller may reach. Every handler starts here.
+ */
+#pragma once
+
+#include "gateway/rpc/rpc.h"
+#include "gateway/sandbox/sandbox.h"
+
+#define DEFAULT_WORKSPACE "default"
+
+/* The one workspace that the selector names; no selector is the default one. */
+const char *scope_workspace(struct rpc_call *, const WorkspaceSelector *, struct error *);
+
+/* The same for a list, where *workspace is NULL for all of them. */
+int scope_workspaces(struct rpc_call *, const WorkspaceSelector *, const char **workspace,
+                     struct error *);
+
+/* By name, or by the id that older clients send. */
+struct sandbox *scope_sandbox(struct rpc_call *, const WorkspaceSelector *, const char *name,
+                              struct error *);
+
+/* The same, but FAILED_PRECONDITION unless its link can be used now. */
+struct sandbox *scope_ready_sandbox(struct rpc_call *, const WorkspaceSelector *, const char *name,
+                                    struct error *);

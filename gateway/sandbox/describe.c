@@ -1,0 +1,73 @@
+/* A sandbox as its clients see it. */
+#include "base/text.h"
+#include "gateway/sandbox/sandbox.h"
+#include "proto/annotations.h"
+#include "proto/map.h"
+#include "proto/time.h"
+
+const char *
+sandbox_phase_name(SandboxPhase phase)
+{
+    static const char *const names[] = {
+        [SANDBOX_PHASE__SANDBOX_PHASE_PROVISIONING] = "Provisioning",
+        [SANDBOX_PHASE__SANDBOX_PHASE_READY] = "Ready",
+        [SANDBOX_PHASE__SANDBOX_PHASE_ERROR] = "Error",
+        [SANDBOX_PHASE__SANDBOX_PHASE_DELETING] = "Deleting",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STOPPING] = "Stopping",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STOPPED] = "Stopped",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STARTING] = "Starting",
+        [SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED] = "Completed",
+    };
+
+    return (size_t)phase < COUNT(names) && names[phase] != NULL ? names[phase] : "Unknown";
+}
+
+static void
+add_condition(SandboxStatus *status, const struct sandbox *sandbox, struct arena *arena,
+              const char *type, bool holds, const char *reason, const char *message)
+{
+    SandboxCondition *condition = wire_new(arena, &sandbox_condition__descriptor);
+
+    condition->type = type;
+    condition->status = holds ? "True" : "False";
+    condition->reason = reason;
+    condition->message = text_escaped(arena, message);
+    condition->transition_time = timestamp_from_ms(arena, sandbox->phase_since_ms);
+    status->conditions[status->n_conditions++] = condition;
+}
+
+static SandboxStatus *
+describe_status(const struct sandbox *sandbox, struct arena *arena)
+{
+    SandboxStatus *status = wire_new(arena, &sandbox_status__descriptor);
+    bool ready = sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_READY;
+    bool failed = sandbox->failure.code != ERROR_NONE;
+
+    status->phase = sandbox->phase;
+    status->current_policy_version = sandbox->record->policy != NULL;
+    if (sandbox->record->main_exited) {
+        status->optional_exit_code_case = SANDBOX_STATUS__OPTIONAL_EXIT_CODE_EXIT_CODE;
+        status->exit_code = (int32_t)sandbox->record->main_exit_code;
+    }
+
+    status->conditions = arena_alloc(arena, 2, sizeof(SandboxCondition *));
+    add_condition(status, sandbox, arena, "Ready", ready, sandbox->reason,
+                  failed ? sandbox->failure.message : "");
+    if (ready)
+        add_condition(status, sandbox, arena, "Confined", true, "PolicyApplied",
+                      sandbox->confinement);
+    return status;
+}
+
+Sandbox *
+sandbox_describe(const struct sandbox *sandbox, struct arena *arena)
+{
+    Sandbox *description = wire_new(arena, &sandbox__descriptor);
+    const SandboxRecord *record = sandbox->record;
+
+    description->metadata = arena_copy(arena, record->metadata, sizeof(*record->metadata));
+    MAP_PUT(arena, description->metadata, annotations, ANNOTATION_DRIVER, record->driver);
+    description->spec = record->spec;
+    description->status = describe_status(sandbox, arena);
+    return description;
+}

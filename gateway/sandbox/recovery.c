@@ -1,0 +1,173 @@
+#include "gateway/sandbox/recovery.h"
+
+#include "gateway/loop.h"
+#include "gateway/sandbox/lifecycle.h"
+#include "proto/wire.h"
+
+#define SETTLE_TIMEOUT_MS 5000
+
+struct stored {
+    SandboxRecord *record;
+    const char *owner;
+};
+
+static struct {
+    struct sandbox_observer *observers; /* one for each stored sandbox */
+    size_t count;
+    size_t unsettled;
+    struct timer *timer;
+    void (*settled)(void *context);
+    void *context;
+} adoption;
+
+static int
+run_sweep(struct job *job)
+{
+    return job->driver->type->delete (job->driver, &job->work, job->context, &job->error);
+}
+
+static void
+swept(struct job *job)
+{
+    cleanup_free char *id = job->context;
+
+    if (job->result < 0)
+        log_warn("cannot remove what is left of sandbox %s: %s", id, job->error.message);
+    else
+        log_info("removed what was left of sandbox %s", id);
+}
+
+static int
+run_list(struct job *job)
+{
+    job->output = arena_new(&job->work.arena, struct strings);
+    return job->driver->type->list(job->driver, &job->work, job->output, &job->error);
+}
+
+/* A sandbox is known here before its driver hears of it, so an unknown id is never a new one. */
+static void
+listed(struct job *job)
+{
+    static const struct job_type sweep = { .run = run_sweep, .done = swept };
+    const struct strings *ids = job->output;
+
+    if (job->result < 0) {
+        log_warn("driver %s: %s", job->driver->type->name, job->error.message);
+        return;
+    }
+    for (size_t i = 0; i < ids->count; i++) {
+        if (sandbox_by_id(ids->items[i]) == NULL)
+            job_start(&sweep, job->driver, xstrdup(ids->items[i]));
+    }
+}
+
+static void
+look_for_leaks(struct driver *driver)
+{
+    static const struct job_type list = { .run = run_list, .done = listed };
+
+    job_start(&list, driver, NULL);
+}
+
+void
+recovery_driver_changed(struct driver *driver, const char *sandbox_id)
+{
+    struct sandbox *sandbox = NULL;
+
+    if (sandbox_id != NULL) {
+        sandbox = sandbox_by_id(sandbox_id);
+        if (sandbox != NULL && sandbox->driver == driver)
+            lifecycle_retry(sandbox, false);
+        return;
+    }
+
+    while ((sandbox = sandbox_next(sandbox)) != NULL) {
+        if (sandbox->driver == driver)
+            lifecycle_retry(sandbox, true);
+    }
+    look_for_leaks(driver);
+}
+
+static void
+end_adoption(UNUSED void *context)
+{
+    for (size_t i = 0; i < adoption.count; i++)
+        sandbox_unobserve(&adoption.observers[i]);
+    free(take_pointer(&adoption.observers));
+    timer_free(take_pointer(&adoption.timer));
+    adoption.settled(adoption.context);
+}
+
+static void
+adopted_changed(struct sandbox_observer *observer, struct sandbox *sandbox, enum sandbox_news news)
+{
+    if (news != SANDBOX_GONE && (news != SANDBOX_STATUS || !lifecycle_is_settled(sandbox)))
+        return;
+
+    sandbox_unobserve(observer);
+    if (--adoption.unsettled == 0)
+        timer_start(adoption.timer, 0);
+}
+
+static int
+compare_serials(const void *left, const void *right)
+{
+    uint64_t a = ((const struct stored *)left)->record->serial;
+    uint64_t b = ((const struct stored *)right)->record->serial;
+
+    return (a > b) - (a < b);
+}
+
+/* A row that cannot be read stops the start: passing over it would sweep its sandbox away. */
+static struct stored *
+read_records(struct store_rows rows, struct arena *arena, struct error *error)
+{
+    struct stored *stored = arena_alloc(arena, rows.count, sizeof(*stored));
+
+    for (size_t i = 0; i < rows.count; i++) {
+        SandboxRecord *record =
+            wire_unpack(&sandbox_record__descriptor, rows.items[i].body, arena, error);
+
+        if (record == NULL || record->metadata == NULL || record->spec == NULL) {
+            error_set(error, ERROR_DATA_LOSS, "the database's record of sandbox \"%s\" is damaged",
+                      rows.items[i].name);
+            return NULL;
+        }
+        stored[i] = (struct stored){ record, rows.items[i].owner };
+    }
+    qsort(stored, rows.count, sizeof(*stored), compare_serials);
+    return stored;
+}
+
+int
+recovery_begin(void (*settled)(void *context), void *context, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct store_rows rows;
+    struct stored *stored;
+
+    if (store_load("sandbox", &arena, &rows, error) < 0 ||
+        (stored = read_records(rows, &arena, error)) == NULL)
+        return -1;
+
+    adoption.observers = xcalloc(rows.count, sizeof(*adoption.observers));
+    adoption.count = rows.count;
+    adoption.settled = settled;
+    adoption.context = context;
+
+    for (size_t i = 0; i < rows.count; i++) {
+        struct sandbox *sandbox = lifecycle_adopt(stored[i].record, stored[i].owner);
+
+        if (!lifecycle_is_settled(sandbox)) {
+            adoption.observers[i].notify = adopted_changed;
+            sandbox_observe(sandbox, &adoption.observers[i]);
+            adoption.unsettled++;
+        }
+    }
+    for (size_t i = 0; i < drivers_count(); i++)
+        look_for_leaks(drivers_at(i));
+
+    adoption.timer = timer_new(end_adoption, NULL);
+    timer_start(adoption.timer, adoption.unsettled > 0 ? SETTLE_TIMEOUT_MS : 0);
+    return 0;
+}

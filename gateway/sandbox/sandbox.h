@@ -1,0 +1,95 @@
+/*
+ * The sandboxes, all in memory and all on the event loop. Each stands for one stored record.
+ *
+ * A pointer to a sandbox is good until the caller returns to the loop; to keep one, observe it.
+ * lifecycle.h creates them and moves them from phase to phase.
+ */
+#pragma once
+
+#include "base/log.h"
+#include "gateway/drivers.h"
+#include "gateway/sandbox/journal.h"
+#include "gateway/store/store.h"
+#include "nacre/records.pb-c.h"
+
+#define SANDBOX_MAX_COUNT 100000
+
+enum sandbox_news {
+    SANDBOX_STATUS,  /* its phase or conditions have changed */
+    SANDBOX_SLOW,    /* the driver has begun something that takes time */
+    SANDBOX_JOURNAL, /* there is a new entry */
+    SANDBOX_FAILED,  /* what was asked of it has failed: see `failure` */
+    SANDBOX_GONE,    /* it is about to be freed, and the observer is no longer attached */
+};
+
+/* `notify` may detach its own observer, but no other. */
+struct sandbox_observer {
+    TAILQ_ENTRY(sandbox_observer) entry;
+    struct sandbox *sandbox;
+    void (*notify)(struct sandbox_observer *, struct sandbox *, enum sandbox_news);
+};
+
+struct sandbox {
+    /* These never change, so a job may read them. */
+    struct arena arena;
+    const char *id;
+    const char *name;
+    const char *workspace;
+    const char *owner;
+    struct driver *driver; /* NULL if this gateway no longer runs it */
+    struct driver_sandbox placement;
+
+    SandboxRecord *record;
+    bool recorded; /* until then it may yet be refused, and is not acknowledged */
+    struct journal journal;
+
+    SandboxPhase phase;
+    const char *reason; /* one word for the Ready condition */
+    int64_t phase_since_ms;
+    struct error failure; /* the last; its code is ERROR_NONE if all is well */
+    char *confinement;    /* what is in force, in words; NULL until it has been Ready */
+
+    struct link *link; /* usable while the phase is READY */
+    struct lifecycle *lifecycle;
+
+    TAILQ_HEAD(, sandbox_observer) observers;
+    TAILQ_ENTRY(sandbox) entry;
+};
+
+/* Copies the record into a new sandbox, last in the order. Its name and id must be free. */
+struct sandbox *sandbox_add(const SandboxRecord *, const char *owner);
+
+/* Tells the observers, and frees it. */
+void sandbox_remove(struct sandbox *);
+
+struct sandbox *sandbox_by_id(const char *id);
+struct sandbox *sandbox_by_name(const char *workspace, const char *name);
+size_t sandbox_count(void);
+
+/* Oldest first. NULL gives the first. */
+struct sandbox *sandbox_next(const struct sandbox *);
+
+/* A number above that of every sandbox there is or, while the clock runs forward, has been. */
+uint64_t sandbox_next_serial(void);
+
+void sandbox_observe(struct sandbox *, struct sandbox_observer *);
+void sandbox_unobserve(struct sandbox_observer *); /* takes one that is not attached */
+void sandbox_announce(struct sandbox *, enum sandbox_news);
+
+/* `reason` is a constant. */
+void sandbox_set_phase(struct sandbox *, SandboxPhase, const char *reason);
+
+/* Adds to the journal, and tells the observers. */
+void sandbox_note(struct sandbox *, const SandboxStreamEvent *);
+void sandbox_note_event(struct sandbox *, const char *reason, const char *message);
+void sandbox_log(struct sandbox *, enum log_level, const char *format, ...) PRINTF(3, 4);
+
+/* The change that stores the record as it is now, under a new resource version. */
+struct store_change sandbox_store_change(struct sandbox *, struct arena *);
+
+/* "Ready", "Stopped" and so on. */
+const char *sandbox_phase_name(SandboxPhase);
+
+/* The sandbox as clients see it. It points into the sandbox: send it before the loop's next turn.
+ */
+Sandbox *sandbox_describe(const struct sandbox *, struct arena *);
