@@ -228,6 +228,8 @@ new_session(const struct tls_identity *identity, struct error *error)
         return NULL;
     }
 
+    /* gRPC's server knows only P-256, and a wrong first offer costs a round trip. */
+    SSL_CTX_set1_groups_list(context, "P-256:X25519:P-384");
     SSL_CTX_set_min_proto_version(context, TLS1_2_VERSION);
     SSL_CTX_set_options(context, SSL_OP_NO_RENEGOTIATION | SSL_OP_NO_TICKET);
     SSL_CTX_set_mode(context, SSL_MODE_ENABLE_PARTIAL_WRITE | SSL_MODE_ACCEPT_MOVING_WRITE_BUFFER |
