@@ -19,6 +19,8 @@ add_library(gateway STATIC
     api/waiter.c
     api/watch.c
     drivers.c
+    egress/configure.c
+    egress/egress.c
     loop.c
     peer.c
     rpc/accept.c
