@@ -78,3 +78,7 @@ int yaml_unknown_key(const struct yaml_node *value, const char *const *known, si
 /* Expects a map that has no keys but the known ones. */
 int yaml_check_keys(const struct yaml_node *map, const char *const *known, size_t count,
                     struct error *);
+
+/* For writers: whether some reader of YAML could take the text, without quotes, for something else.
+ */
+bool yaml_needs_quotes(const char *text);

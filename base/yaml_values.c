@@ -1,6 +1,7 @@
 /* Reads a finished tree, and says where it is wrong. */
 #include "base/yaml_tree.h"
 
+#include <ctype.h>
 #include <strings.h>
 
 #include "base/buffer.h"
@@ -160,4 +161,18 @@ yaml_check_keys(const struct yaml_node *map, const char *const *known, size_t co
             return yaml_unknown_key(value, known, count, error);
     }
     return 0;
+}
+
+bool
+yaml_needs_quotes(const char *text)
+{
+    static const char *const words[] = {
+        "null", "true", "false", "yes", "no", "on", "off", "y", "n"
+    };
+
+    for (size_t i = 0; i < COUNT(words); i++) {
+        if (strcasecmp(text, words[i]) == 0)
+            return true;
+    }
+    return !isalpha((uint8_t)text[0]) && text[0] != '/';
 }

@@ -1,8 +1,8 @@
 /* From messages to YAML, by the schema's tables. The recursion is as deep as the schema. */
 #include <assert.h>
-#include <ctype.h>
 #include <yaml.h>
 
+#include "base/yaml_tree.h"
 #include "policy/canonical.h"
 #include "policy/policy.h"
 #include "policy/schema.h"
@@ -28,26 +28,11 @@ write_scalar(yaml_emitter_t *emitter, const char *text, yaml_scalar_style_t styl
                                       style));
 }
 
-/* Whether some reader of YAML could take the text, without quotes, for something else. */
-static bool
-needs_quotes(const char *text)
-{
-    static const char *const words[] = {
-        "null", "true", "false", "yes", "no", "on", "off", "y", "n"
-    };
-
-    for (size_t i = 0; i < COUNT(words); i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return true;
-    }
-    return !isalpha((uint8_t)text[0]) && text[0] != '/';
-}
-
 static void
 write_text(yaml_emitter_t *emitter, const char *text)
 {
     write_scalar(emitter, text,
-                 needs_quotes(text) ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
+                 yaml_needs_quotes(text) ? YAML_DOUBLE_QUOTED_SCALAR_STYLE : YAML_ANY_SCALAR_STYLE);
 }
 
 static void
