@@ -26,7 +26,7 @@ add_library(cli STATIC
     sink.c
     terminal.c
 )
-target_link_libraries(cli PUBLIC config proto PkgConfig::CLI_LIBRARIES)
+target_link_libraries(cli PUBLIC config proto yaml_tree PkgConfig::CLI_LIBRARIES)
 
 add_executable(openshell main.c)
 target_link_libraries(openshell PRIVATE cli)

@@ -1,10 +1,9 @@
 #include "cli/document.h"
 
-#include <ctype.h>
-#include <strings.h>
 #include <yaml.h>
 
 #include "base/text.h"
+#include "base/yaml_tree.h"
 #include "cli/terminal.h"
 
 int
@@ -50,21 +49,6 @@ document_map(struct map_entry *const *entries, size_t count)
     return object;
 }
 
-/* Whether some version of YAML might read the text, unquoted, as a number, a date or the like. */
-static bool
-needs_quotes(const char *text)
-{
-    static const char *const words[] = {
-        "null", "true", "false", "yes", "no", "on", "off", "y", "n"
-    };
-
-    for (size_t i = 0; i < COUNT(words); i++) {
-        if (strcasecmp(text, words[i]) == 0)
-            return true;
-    }
-    return !isalpha((unsigned char)text[0]) && text[0] != '/';
-}
-
 static int
 add_scalar(yaml_document_t *document, const char *text, bool quoted)
 {
@@ -86,7 +70,7 @@ add_node(yaml_document_t *document, json_t *value)
     case JSON_OBJECT:
         node = yaml_document_add_mapping(document, NULL, YAML_BLOCK_MAPPING_STYLE);
         json_object_foreach(value, key, child) {
-            int name = add_scalar(document, key, needs_quotes(key));
+            int name = add_scalar(document, key, yaml_needs_quotes(key));
             int item = add_node(document, child);
 
             if (!node || !name || !item ||
@@ -105,7 +89,7 @@ add_node(yaml_document_t *document, json_t *value)
         return node;
     case JSON_STRING:
         return add_scalar(document, json_string_value(value),
-                          needs_quotes(json_string_value(value)));
+                          yaml_needs_quotes(json_string_value(value)));
     default: {
         cleanup_free char *text = must_allocate(json_dumps(value, JSON_ENCODE_ANY));
         return add_scalar(document, text, false);

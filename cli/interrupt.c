@@ -8,6 +8,7 @@
 
 static volatile sig_atomic_t wake_fd = -1;
 static volatile sig_atomic_t deferred;
+static bool cancelling;
 
 static void
 end_by(int number)
@@ -56,19 +57,16 @@ interrupt_defer(struct error *error)
     return wake_fd < 0 ? error_errno(error, "cannot prepare for signals") : 0;
 }
 
-int
-interrupt_fd(void)
+void
+interrupt_set_cancelling(bool wanted)
 {
-    return wake_fd;
+    cancelling = wanted;
 }
 
 int
-interrupt_take(struct error *error)
+interrupt_fd(void)
 {
-    eventfd_t count;
-
-    eventfd_read(wake_fd, &count);
-    return error_set(error, ERROR_CANCELLED, "interrupted");
+    return cancelling ? wake_fd : -1;
 }
 
 bool

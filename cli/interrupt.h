@@ -12,16 +12,16 @@
 void interrupt_install(void);
 
 /*
- * For a command that has tidying to do. The first SIGINT, SIGTERM or SIGHUP from now on only makes
- * connection_wait fail, and takes effect at interrupt_deliver. A second one takes effect at once.
+ * For a command that has tidying to do. The first SIGINT, SIGTERM or SIGHUP from now on takes
+ * effect only at interrupt_deliver. A second one takes effect at once.
  */
 int interrupt_defer(struct error *);
 
-/* Readable while a deferred signal has not been taken; -1 if signals are not deferred. */
-int interrupt_fd(void);
+/* Whether a deferred signal, new or earlier, makes connection_wait fail. At first it does not. */
+void interrupt_set_cancelling(bool);
 
-/* Always fails, with ERROR_CANCELLED. */
-int interrupt_take(struct error *);
+/* Readable if waits are to be cancelled; or -1. */
+int interrupt_fd(void);
 
 /* Whether a signal was deferred, and ending the program by it if so. */
 bool interrupt_is_pending(void);

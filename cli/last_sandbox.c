@@ -23,13 +23,10 @@ find_file(struct context *context, struct error *error)
 static const char *
 read_name(struct context *context, const char *path)
 {
-    cleanup_buffer struct buffer contents = { 0 };
     struct error ignored;
+    const char *contents = file_read_text(AT_FDCWD, path, MAX_SIZE, &context->arena, &ignored);
+    struct strings lines = text_split(&context->arena, contents == NULL ? "" : contents, '\n');
 
-    if (file_read(AT_FDCWD, path, MAX_SIZE, &contents, &ignored) < 0)
-        return "";
-
-    struct strings lines = text_split(&context->arena, buffer_text(&contents), '\n');
     if (lines.count < 2 || !text_equal(lines.items[0], context_workspace(context)))
         return "";
     return lines.items[1];

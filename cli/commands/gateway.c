@@ -137,12 +137,8 @@ is_loopback(const char *host)
 static const char *
 read_pem(struct arena *arena, const char *folder, const char *name, struct error *error)
 {
-    cleanup_buffer struct buffer contents = { 0 };
-    const char *path = arena_printf(arena, "%s/%s", folder, name);
-
-    if (file_read(AT_FDCWD, path, MAX_PEM_SIZE, &contents, error) < 0)
-        return NULL;
-    return arena_strdup(arena, buffer_text(&contents));
+    return file_read_text(AT_FDCWD, arena_printf(arena, "%s/%s", folder, name), MAX_PEM_SIZE, arena,
+                          error);
 }
 
 static int

@@ -146,12 +146,7 @@ create(struct context *context, const CreateSandboxRequest *request, struct erro
     if (call == NULL)
         return NULL;
 
-    /* Only the answer tells what there is to delete, so a signal waits for it. */
-    SandboxResponse *reply;
-    do
-        reply = context_finish(context, call, "Creating the sandbox", error);
-    while (reply == NULL && error->code == ERROR_CANCELLED && call_is_silent(call));
-
+    SandboxResponse *reply = context_finish(context, call, "Creating the sandbox", error);
     Sandbox *sandbox = sandbox_of_reply(context, reply, error);
     if (sandbox == NULL && error->code == ERROR_ALREADY_EXISTS)
         sandbox_advise(request->name, error);
@@ -162,9 +157,6 @@ static int
 use(struct context *context, Sandbox *created, struct error *error)
 {
     const char *name = created->metadata->name;
-
-    if (interrupt_is_pending())
-        return interrupt_take(error);
 
     if (context->format == FORMAT_TABLE) {
         output_text(stdout, STYLE_HEADING, "Created sandbox:");
@@ -206,7 +198,12 @@ use_and_delete(struct context *context, Sandbox *sandbox, struct error *error)
 {
     struct strings names = { .items = &sandbox->metadata->name, .count = 1 };
     struct error unused;
+
+    /* A signal cuts only this part short: before it, we would not know what to delete. */
+    interrupt_set_cancelling(true);
     int status = use(context, sandbox, error);
+    interrupt_set_cancelling(false);
+
     int deleted = sandbox_delete(context, names, true, stderr, &unused);
 
     return status != EXIT_SUCCESS ? status : deleted;

@@ -235,5 +235,5 @@ connection_wait(struct connection *connection, struct pollfd *fds, size_t count,
     after_poll(connection, all[SLOT_SOCKET].revents);
     for (size_t i = 0; i < count; i++)
         fds[i].revents = all[OWN_SLOTS + i].revents;
-    return all[SLOT_INTERRUPT].revents != 0 ? interrupt_take(error) : 0;
+    return all[SLOT_INTERRUPT].revents != 0 ? error_set(error, ERROR_CANCELLED, "interrupted") : 0;
 }

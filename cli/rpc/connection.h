@@ -31,7 +31,7 @@ void connection_close(struct connection *);
  * for poll(2), or `timeout_ms` has passed (-1 for no limit).
  *
  * A broken connection is no error here: its calls fail, once what did arrive has been taken. The
- * one to expect is ERROR_CANCELLED, once, for a signal that cli/interrupt.h has deferred.
+ * one to expect is ERROR_CANCELLED, for a signal that cli/interrupt.h has deferred.
  */
 int connection_wait(struct connection *, struct pollfd *fds, size_t count, int timeout_ms,
                     struct error *);
