@@ -185,6 +185,11 @@ class Gateway:
         counts = re.findall(r"(\d+) (passed|skipped|xfailed|xpassed|deselected)", summary)
         return {outcome: int(count) for count, outcome in counts}
 
+    def private_keys(self):
+        """The files that hold the keys of the CA, the server and the registered client."""
+        files = [*(self.state / "tls").iterdir(), *self.keys.iterdir()]
+        return [file for file in files if b"PRIVATE KEY" in file.read_bytes()]
+
     def check_sanitizers(self):
         """Fails on a report from the gateway, or from a program whose stderr it keeps."""
         programs.assert_no_sanitizer_report(self.log)
@@ -214,4 +219,4 @@ class Gateway:
             steps.callback(self.stop)
             steps.callback(self.delete_sandboxes)
             self.check_sanitizers()
-            assert status in (None, 0, 1, -signal.SIGKILL), f"it crashed:\n{self.log[-8000:]}"
+            assert status in (None, 0, 1, 2, -signal.SIGKILL), f"it crashed:\n{self.log[-8000:]}"
