@@ -126,9 +126,6 @@ struct driver {
 struct driver_type {
     const char *name;
 
-    /* Whether a create takes so little time that its caller had better wait for it. */
-    bool (*is_quick)(struct driver *, const struct driver_sandbox *);
-
     /* Succeeds even when the engine is down. Starts watching, if the driver has that to do. */
     struct driver *(*open)(const struct driver_settings *, struct error *);
 

@@ -100,12 +100,6 @@ local_open(const struct driver_settings *settings, struct error *error)
     return &local->driver;
 }
 
-static bool
-local_is_quick(UNUSED struct driver *driver, UNUSED const struct driver_sandbox *sandbox)
-{
-    return true;
-}
-
 static int
 local_admit(struct driver *driver, UNUSED struct driver_job *job,
             const struct driver_sandbox *sandbox, struct error *error)
@@ -129,7 +123,6 @@ local_list(struct driver *driver, struct driver_job *job, struct strings *ids, s
 
 const struct driver_type local_driver = {
     .name = "local",
-    .is_quick = local_is_quick,
     .open = local_open,
     .close = local_close,
     .probe = local_probe,
