@@ -244,7 +244,8 @@ run(struct http *http, struct transfer *transfer)
     int64_t longest_wait_ms = request->cancelled != NULL ? CANCEL_CHECK_MS : LONGEST_WAIT_MS;
 
     transfer->last_moved_ms = clock_steady_ms();
-    while (!http->interrupted && (request->cancelled == NULL || !*request->cancelled)) {
+    while (!atomic_exchange(&http->interrupted, false) &&
+           (request->cancelled == NULL || !*request->cancelled)) {
         int count;
 
         CURLMcode code = curl_multi_perform(http->multi, &count);

@@ -73,7 +73,7 @@ struct http *http_open(void);
 /* Takes NULL, and leaves it. */
 void http_close(struct http **);
 
-/* From any thread: the request under way and all later ones fail with CANCELLED. */
+/* From any thread: the request under way, or else the next, fails with CANCELLED. */
 void http_interrupt(struct http *);
 
 int http_send(struct http *, const struct http_request *, struct http_response *, struct error *);
