@@ -14,4 +14,7 @@ add_library(drivers STATIC
 target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
                               PRIVATE OpenSSL::Crypto PkgConfig::CURL)
 
+add_subdirectory(docker)
+add_subdirectory(engine)
 add_subdirectory(local)
+add_subdirectory(podman)

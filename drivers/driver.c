@@ -2,10 +2,14 @@
 
 #include "base/buffer.h"
 #include "base/text.h"
+#include "drivers/docker/docker.h"
 #include "drivers/local/local.h"
+#include "drivers/podman/podman.h"
 
 static const struct driver_type *const types[] = {
     &local_driver,
+    &docker_driver,
+    &podman_driver,
 };
 
 const struct driver_type *

@@ -1,0 +1,4 @@
+target_sources(drivers PRIVATE
+    docker.c
+    find.c
+)

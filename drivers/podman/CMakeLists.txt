@@ -1,0 +1,3 @@
+target_sources(drivers PRIVATE
+    podman.c
+)
