@@ -5,6 +5,7 @@
     sandbox        a fresh sandbox on it, as the SDK's SandboxSession
     new_gateway    makes Gateways for one test: new_gateway("--flag", env={...}).start()
     driver         the Driver of `gateway`: local, or each of DRIVERS under the every_driver mark
+    docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
 
 Every gateway and sandbox is removed afterwards. $NACRE_BUILD names another build folder.
 """
@@ -16,6 +17,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
@@ -28,15 +30,27 @@ def pytest_addoption(parser):
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.get_closest_marker("every_driver"):
-        names = metafunc.config.getoption("--drivers").split(",")
-        metafunc.parametrize("driver", names, indirect=True, scope="module")
+    chosen = metafunc.config.getoption("--drivers").split(",")
+    every_driver = metafunc.definition.get_closest_marker("every_driver")
+    every_engine = metafunc.definition.get_closest_marker("every_engine")
+
+    if every_driver or every_engine:
+        names = (chosen if every_driver else []) + (engines_among(chosen) if every_engine else [])
+        metafunc.parametrize("driver", list(dict.fromkeys(names)), indirect=True, scope="module")
+
+
+def is_wanted(config, item):
+    chosen = config.getoption("--drivers").split(",")
+    if item.get_closest_marker("long") and not config.getoption("--long"):
+        return False
+    if item.get_closest_marker("every_engine") and not item.get_closest_marker("every_driver"):
+        return bool(engines_among(chosen))
+    return all(name in chosen for name in DRIVERS if f"{name}_driver" in item.fixturenames)
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--long"):
-        config.hook.pytest_deselected(items=[i for i in items if i.get_closest_marker("long")])
-        items[:] = [item for item in items if not item.get_closest_marker("long")]
+    config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
+    items[:] = [item for item in items if is_wanted(config, item)]
 
 
 def forbid_skip_in_ci(report):
@@ -59,6 +73,24 @@ def pytest_make_collect_report():
 @pytest.fixture(scope="session")
 def local_driver():
     return Driver("local")
+
+
+def engine_fixture(kind):
+    """A real engine with no route out. harness/engines.py says how to run a gateway on it."""
+
+    @pytest.fixture(scope="session")
+    def fixture():
+        with running_engine(kind) as engine:
+            yield engine
+
+    return fixture
+
+
+docker_driver = engine_fixture("docker")
+podman_driver = engine_fixture("podman")
+podman_rootless_driver = engine_fixture("podman-rootless")
+podman5_driver = engine_fixture("podman5")
+podman5_rootless_driver = engine_fixture("podman5-rootless")
 
 
 @pytest.fixture(scope="module")
