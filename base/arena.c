@@ -91,6 +91,8 @@ arena_free(struct arena *arena)
         struct arena_block *block = arena->blocks;
 
         arena->blocks = block->next;
+        if (arena->secret)
+            explicit_bzero(block->data, MIN(block->used, block->capacity));
         free(block);
     }
     arena->size = 0;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 #include "base/cleanup.h"
@@ -14,6 +15,7 @@
 struct arena {
     struct arena_block *blocks;
     size_t size; /* bytes handed out so far, for callers that keep a budget */
+    bool secret; /* set it to have the memory wiped before it is freed */
 };
 
 #define cleanup_arena CLEANUP(arena_free)

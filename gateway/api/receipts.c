@@ -225,7 +225,7 @@ receipts_dispatch(struct rpc_call *call, const void *request)
         return;
     }
 
-    cleanup_arena struct arena arena = { 0 };
+    cleanup_arena struct arena arena = { .secret = true }; /* a request may hold credentials */
     const char *caller = rpc_caller(call)->name;
     const char *key = arena_printf(&arena, "%s/%zu:%s/%s", rpc_method(call)->name, strlen(caller),
                                    caller, text_escaped(&arena, id));
