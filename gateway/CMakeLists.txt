@@ -6,6 +6,8 @@ find_package(Threads REQUIRED)
 
 # Everything but main, so that the unit tests can link it too.
 add_library(gateway STATIC
+    api/config.c
+    api/config_update.c
     api/exec.c
     api/gateway.c
     api/metadata.c
@@ -23,6 +25,9 @@ add_library(gateway STATIC
     egress/egress.c
     loop.c
     peer.c
+    policy/change.c
+    policy/effective.c
+    policy/ledger.c
     rpc/accept.c
     rpc/call.c
     rpc/caller.c

@@ -13,6 +13,7 @@
 #include "gateway/api/api.h"
 #include "gateway/api/receipts.h"
 #include "gateway/loop.h"
+#include "gateway/policy/ledger.h"
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
@@ -189,7 +190,7 @@ start(struct error *error)
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
     if (prepare_process(error) < 0 || prepare_certificates(error) < 0 || open_port(error) < 0 ||
-        open_store(error) < 0 || receipts_load(error) < 0 ||
+        open_store(error) < 0 || receipts_load(error) < 0 || ledger_load(error) < 0 ||
         drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
         return -1;
     return recovery_begin(serve, (void *)register_for_clients(), error);

@@ -25,6 +25,7 @@ add_library(policy STATIC
     place.c
     policy.c
     schema.c
+    settings.c
     target.c
     validate.c
     values.c

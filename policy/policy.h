@@ -20,6 +20,9 @@
 #define POLICY_MAX_FILE_SIZE MIB
 #define POLICY_HASH_SIZE 65
 
+/* Starts the name of each rule that a provider adds. */
+#define POLICY_PROVIDER_PREFIX "_provider_"
+
 /* config/default-policy.yaml, in canonical form. */
 SandboxPolicy *policy_default(struct arena *);
 

@@ -37,6 +37,7 @@ add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
     nacre/egress.proto
+    nacre/policy_records.proto
     nacre/records.proto
     openshell/datamodel.proto
     openshell/exec.proto

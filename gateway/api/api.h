@@ -18,6 +18,13 @@ rpc_handler api_start_sandbox;
 rpc_handler api_stop_sandbox;
 rpc_handler api_delete_sandbox;
 
+/* config.c, config_update.c */
+rpc_handler api_get_sandbox_config;
+rpc_handler api_get_gateway_config;
+rpc_handler api_get_sandbox_policy_status;
+rpc_handler api_list_sandbox_policies;
+rpc_handler api_update_config;
+
 /* watch.c */
 rpc_handler api_watch_sandbox;
 rpc_handler api_get_sandbox_logs;

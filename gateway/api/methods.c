@@ -17,6 +17,14 @@ const struct rpc_method api_methods[] = {
     { OPENSHELL, "WatchSandbox", ROLE_USER, api_watch_sandbox },
     { OPENSHELL, "GetSandboxLogs", ROLE_USER, api_get_sandbox_logs },
 
+    /* With `global` set, these need ROLE_ADMIN. */
+    { OPENSHELL, "UpdateConfig", ROLE_USER, api_update_config },
+    { OPENSHELL, "GetSandboxPolicyStatus", ROLE_USER, api_get_sandbox_policy_status },
+    { OPENSHELL, "ListSandboxPolicies", ROLE_USER, api_list_sandbox_policies },
+
+    { OPENSHELL, "GetSandboxConfig", ROLE_USER, api_get_sandbox_config },
+    { OPENSHELL, "GetGatewayConfig", ROLE_USER, api_get_gateway_config },
+
     { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
     { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
 };

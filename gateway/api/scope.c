@@ -69,3 +69,15 @@ scope_ready_sandbox(struct rpc_call *call, const WorkspaceSelector *selector, co
               failed ? sandbox->failure.message : "");
     return NULL;
 }
+
+int
+scope_sandbox_or_global(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
+                        bool global, struct sandbox **sandbox, struct error *error)
+{
+    if (global && rpc_caller(call)->role < ROLE_ADMIN)
+        return error_set(error, ERROR_PERMISSION_DENIED,
+                         "the global policy and global settings need the role admin");
+
+    *sandbox = global ? NULL : scope_sandbox(call, selector, name, error);
+    return global || *sandbox != NULL ? 0 : -1;
+}

@@ -21,3 +21,7 @@ struct sandbox *scope_sandbox(struct rpc_call *, const WorkspaceSelector *, cons
 /* The same, but FAILED_PRECONDITION unless its link can be used now. */
 struct sandbox *scope_ready_sandbox(struct rpc_call *, const WorkspaceSelector *, const char *name,
                                     struct error *);
+
+/* For a request with a `global` flag. If that is set, *sandbox is NULL and the caller an admin. */
+int scope_sandbox_or_global(struct rpc_call *, const WorkspaceSelector *, const char *name,
+                            bool global, struct sandbox **sandbox, struct error *);

@@ -1,5 +1,6 @@
 #include "gateway/egress/configure.h"
 
+#include "gateway/policy/effective.h"
 #include "proto/wire.h"
 
 Egress__Configure *
@@ -7,6 +8,6 @@ egress_configure(struct sandbox *sandbox, struct arena *arena, UNUSED struct err
 {
     Egress__Configure *configure = wire_new(arena, &egress__configure__descriptor);
 
-    configure->policy = sandbox->record->policy;
+    configure->policy = effective_policy(sandbox, arena);
     return configure;
 }

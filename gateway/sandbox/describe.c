@@ -1,5 +1,6 @@
 /* A sandbox as its clients see it. */
 #include "base/text.h"
+#include "gateway/policy/ledger.h"
 #include "gateway/sandbox/sandbox.h"
 #include "proto/annotations.h"
 #include "proto/map.h"
@@ -44,7 +45,7 @@ describe_status(const struct sandbox *sandbox, struct arena *arena)
     bool failed = sandbox->failure.code != ERROR_NONE;
 
     status->phase = sandbox->phase;
-    status->current_policy_version = sandbox->record->policy != NULL;
+    status->current_policy_version = ledger_active_version(sandbox);
     if (sandbox->record->main_exited) {
         status->optional_exit_code_case = SANDBOX_STATUS__OPTIONAL_EXIT_CODE_EXIT_CODE;
         status->exit_code = (int32_t)sandbox->record->main_exit_code;
@@ -64,8 +65,12 @@ sandbox_describe(const struct sandbox *sandbox, struct arena *arena)
 {
     Sandbox *description = wire_new(arena, &sandbox__descriptor);
     const SandboxRecord *record = sandbox->record;
+    const LedgerRecord *ledger = ledger_stored(sandbox);
 
     description->metadata = arena_copy(arena, record->metadata, sizeof(*record->metadata));
+    for (size_t i = 0; i < ledger->n_annotations; i++)
+        MAP_PUT(arena, description->metadata, annotations, ledger->annotations[i]->key,
+                ledger->annotations[i]->value);
     MAP_PUT(arena, description->metadata, annotations, ANNOTATION_DRIVER, record->driver);
     description->spec = record->spec;
     description->status = describe_status(sandbox, arena);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/policy/effective.h"
 #include "gateway/sandbox/link.h"
 #include "gateway/sandbox/spec.h"
 #include "proto/annotations.h"
@@ -94,7 +95,8 @@ supervisor_greeted(void *context, const Link__Hello *hello, struct arena *arena,
     if (record->policy == NULL) {
         SandboxPolicy *policy = spec_choose_policy(record, hello, arena, error);
 
-        if (policy == NULL)
+        if (policy == NULL ||
+            (policy = effective_first_policy(sandbox, policy, arena, error)) == NULL)
             return NULL;
         record->policy = wire_copy(policy, &sandbox->arena);
         save(sandbox, NULL);
@@ -299,23 +301,27 @@ forgotten(void *context, const struct error *error)
     struct sandbox *sandbox = context;
 
     sandbox->lifecycle->forgetting = false;
-    if (error != NULL && !sandbox->lifecycle->abandoned)
+    if (error != NULL && !sandbox->lifecycle->abandoned) {
         fail(sandbox, PHASE(DELETING), "DeleteFailed", error);
-    else
-        sandbox_remove(sandbox);
+        return;
+    }
+    ledger_forget(sandbox);
+    sandbox_remove(sandbox);
 }
 
 /* The store keeps order, so every earlier write has called back before the sandbox is freed. */
 static void
 forget(struct sandbox *sandbox)
 {
-    struct store_change change = {
-        STORE_DELETE,
-        { .kind = "sandbox", .workspace = sandbox->workspace, .name = sandbox->name },
+    const struct store_change changes[] = {
+        { STORE_DELETE,
+          { .kind = "sandbox", .workspace = sandbox->workspace, .name = sandbox->name } },
+        ledger_removal(sandbox),
+        ledger_revisions_removal(sandbox),
     };
 
     sandbox->lifecycle->forgetting = true;
-    store_write(&change, 1, STORE_SURVIVES_CRASH, forgotten, sandbox);
+    store_write(changes, COUNT(changes), STORE_SURVIVES_CRASH, forgotten, sandbox);
 }
 
 static int
