@@ -6,6 +6,8 @@
     new_gateway    makes Gateways for one test: new_gateway("--flag", env={...}).start()
     driver         the Driver of `gateway`: local, or each of DRIVERS under the every_driver mark
     docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
+    network        a namespace for servers and a gateway (harness/network.py), shared by a file
+    network_gateway  the running Gateway in it, on `driver`
 
 Every gateway and sandbox is removed afterwards. $NACRE_BUILD names another build folder.
 """
@@ -19,6 +21,7 @@ pytest.register_assert_rewrite("harness")
 
 from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
+from harness.network import Network  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
 DRIVERS = ["local"]
@@ -102,6 +105,19 @@ def driver(request):
 def gateway(driver):
     with contextlib.closing(Gateway(*driver.flags, env=driver.env)) as gateway:
         yield gateway.start()
+
+
+@pytest.fixture(scope="module")
+def network(driver, tmp_path_factory):
+    if os.geteuid() != 0:
+        pytest.skip("making a network namespace needs root")
+    with contextlib.closing(Network(tmp_path_factory.mktemp(driver.name))) as network:
+        yield network
+
+
+@pytest.fixture(scope="module")
+def network_gateway(network, driver):
+    return network.gateway(driver)
 
 
 @pytest.fixture
