@@ -146,7 +146,8 @@ set_route(CURL *easy, const struct http_request *request)
 
     if (request->tls.authority != NULL) {
         curl_easy_setopt(easy, CURLOPT_CAINFO, request->tls.authority);
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        if (!request->tls.with_system)
+            curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
     }
     curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls.certificate);
     curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls.key);
@@ -201,13 +202,15 @@ set_headers(struct transfer *transfer)
 static int
 conclude(struct transfer *transfer, CURLcode result)
 {
-    long status = 0;
+    long status = 0, redirects = 0;
 
     if (transfer->failed)
         return -1;
 
     curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_COUNT, &redirects);
     transfer->response->status = (int)status;
+    transfer->response->redirected = redirects > 0;
     if (result == CURLE_OK)
         return 0;
 

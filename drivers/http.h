@@ -27,6 +27,7 @@ struct http_tls {
     const char *certificate;
     const char *key;
     bool unverified;
+    bool with_system; /* the system's authorities count too */
 };
 
 /* Only the URL is required. */
@@ -61,6 +62,7 @@ struct http_request {
 /* Starts zeroed. A request empties it first, so one may serve several. */
 struct http_response {
     int status;
+    bool redirected; /* so it may be another server's */
     struct buffer headers;
     struct buffer body;
 };
