@@ -6,9 +6,6 @@ find_package(Threads REQUIRED)
 add_library(drivers STATIC
     driver.c
     http.c
-    image/credential_helper.c
-    image/credentials.c
-    image/reference.c
     json.c
 )
 target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
@@ -16,5 +13,6 @@ target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
 
 add_subdirectory(docker)
 add_subdirectory(engine)
+add_subdirectory(image)
 add_subdirectory(local)
 add_subdirectory(podman)

@@ -35,9 +35,6 @@ struct image_cache *image_cache_open(const char *folder, uid_t owner, gid_t grou
 /* Takes NULL. */
 void image_cache_close(struct image_cache *);
 
-/* Whether image_hold would find the image without pulling it. */
-bool image_is_cached(struct image_cache *, const char *name);
-
 /*
  * Finds or pulls the image, and keeps it until `holder`, which must be a file name, releases it.
  * A holder that has an image already keeps that one, whatever has become of the name.

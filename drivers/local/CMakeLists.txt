@@ -18,6 +18,7 @@ add_executable(nacre-launcher
     launcher/main.c
     launcher/mounts.c
     launcher/namespaces.c
+    launcher/overlay.c
     launcher/report.c
     launcher/root.c
     process.c

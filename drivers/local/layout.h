@@ -3,6 +3,7 @@
 
 /* In the driver's folder. */
 #define LOCAL_HOST_ROOT "root"      /* the root that sandboxes without an image share */
+#define LOCAL_IMAGES "images"       /* see drivers/image/image.h */
 #define LOCAL_SANDBOXES "sandboxes" /* a folder for each, named by its id */
 
 /* From a sandbox's folder to the driver's. */
@@ -28,3 +29,5 @@
 /* As seen from inside. The user's uid and gid are the same number. */
 #define LOCAL_HOSTNAME "sandbox"
 #define LOCAL_USER_ID 1000
+#define LOCAL_HOSTS "127.0.0.1 localhost\n::1 localhost\n127.0.1.1 " LOCAL_HOSTNAME "\n"
+#define LOCAL_RESOLV_CONF "nameserver 127.0.0.1\n"

@@ -2,10 +2,12 @@
 
 #include <inttypes.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "drivers/image/image.h"
 #include "drivers/local/cgroup.h"
 #include "drivers/local/disk.h"
 #include "drivers/local/hidden.h"
@@ -14,6 +16,7 @@
 #include "drivers/local/process.h"
 #include "drivers/local/state.h"
 
+#define FILES_DRAFT LOCAL_FILES ".draft"
 #define MAX_SHARED_MEMORY (1024 * MIB)
 #define LAST_WORDS_SIZE 400
 
@@ -39,28 +42,63 @@ lock_sandbox(const struct local *local, const char *id, struct error *error)
     return take_fd(&folder);
 }
 
+/* LOCAL_FILES appears last and with its owner, so a sandbox that has it is whole. */
+static int
+make_files(const struct local *local, int folder, struct error *error)
+{
+    if (mkdirat(folder, FILES_DRAFT, 0700) < 0 && errno != EEXIST)
+        return error_errno(error, "cannot make the sandbox's files");
+    if (fchownat(folder, FILES_DRAFT, local->uid, local->gid, 0) < 0)
+        return error_errno(error,
+                           "cannot give the sandbox's files to uid %u, which a gateway that is "
+                           "root must be able to do; run it as another user",
+                           local->uid);
+    if (renameat(folder, FILES_DRAFT, folder, LOCAL_FILES) < 0)
+        return error_errno(error, "cannot make the sandbox's files");
+    return 0;
+}
+
 int
 local_create(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
              struct error *error)
 {
     struct local *local = local_of(driver);
-    const char *files = arena_printf(&job->arena, "%s/" LOCAL_FILES, sandbox->id);
+    const char *image = local_image_for(local, sandbox);
 
     if (check_id(sandbox->id, error) < 0 ||
-        file_make_folders(local->sandboxes, files, 0700, error) < 0)
+        file_make_folders(local->sandboxes, sandbox->id, 0700, error) < 0)
         return -1;
 
     cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
     if (folder < 0)
         return -1;
-    if (fchownat(folder, LOCAL_FILES, local->uid, local->gid, 0) < 0)
-        return error_errno(error,
-                           "cannot give the sandbox's files to uid %u, which a gateway that is "
-                           "root must be able to do; run it as another user",
-                           local->uid);
+    if (faccessat(folder, LOCAL_FILES, F_OK, 0) == 0)
+        return 0;
 
-    if (sandbox->disk_bytes > 0)
-        return disk_make(folder, sandbox->disk_bytes, local->uid, local->gid, error);
+    if (image != NULL && image_hold(local->images, job, image, driver->settings->pull_policy,
+                                    sandbox->id, error) < 0)
+        return -1;
+    if (sandbox->disk_bytes > 0 &&
+        disk_make(folder, sandbox->disk_bytes, local->uid, local->gid, error) < 0)
+        return -1;
+    return make_files(local, folder, error);
+}
+
+/* The root is NULL for a sandbox on the host's system folders. */
+static int
+find_image(const struct local *local, struct arena *arena, const struct driver_sandbox *sandbox,
+           struct image *image, struct error *error)
+{
+    int held = image_held(local->images, arena, sandbox->id, image, error);
+
+    if (held != 0)
+        return held < 0 ? -1 : 0;
+    if (sandbox->image != NULL)
+        return error_set(error, ERROR_NOT_FOUND, "the sandbox's copy of %s is gone",
+                         sandbox->image);
+
+    *image = (struct image){ 0 };
+    strings_add(&image->environment, arena, "PATH=" HOST_ROOT_PATH);
     return 0;
 }
 
@@ -102,7 +140,8 @@ explain_absence(int folder, enum process_state state, struct arena *arena, struc
 
 /* Fails with FAILED_PRECONDITION only if there is no supervisor to connect to. */
 static int
-connect_link(int folder, struct driver_job *job, struct driver_link *link, struct error *error)
+connect_link(int folder, struct driver_job *job, const struct image *image,
+             struct driver_link *link, struct error *error)
 {
     cleanup_fd int pidfd = -1;
 
@@ -123,8 +162,7 @@ connect_link(int folder, struct driver_job *job, struct driver_link *link, struc
     if (fd < 0)
         return -1;
 
-    *link = (struct driver_link){ .fd = fd };
-    strings_add(&link->environment, &job->arena, "PATH=" HOST_ROOT_PATH);
+    *link = (struct driver_link){ fd, image->user, image->workdir, image->environment };
     return 0;
 }
 
@@ -144,12 +182,19 @@ add_flag(struct strings *command, struct arena *arena, const char *flag, const c
 }
 
 static int
-plan_host_root(struct local *local, struct arena *arena, struct strings *command,
-               struct error *error)
+plan_root(struct local *local, struct arena *arena, const struct image *image,
+          struct strings *command, struct error *error)
 {
     const struct driver_settings *settings = local->driver.settings;
-    struct strings hidden = hidden_paths(arena, &settings->private_paths, local->home);
 
+    /* By then the launcher may have no right to the folders above the driver's. */
+    if (image->root != NULL) {
+        add_flag(command, arena, "image",
+                 arena_printf(arena, LOCAL_UP "%s", image->root + strlen(settings->folder) + 1));
+        return 0;
+    }
+
+    struct strings hidden = hidden_paths(arena, &settings->private_paths, local->home);
     for (size_t i = 0; i < hidden.count; i++)
         add_flag(command, arena, "hide", hidden.items[i]);
     return host_root_refresh(&local->host_root, settings, error);
@@ -164,7 +209,7 @@ shared_memory_size(const struct driver_sandbox *sandbox)
 
 static int
 launch_supervisor(struct local *local, struct arena *arena, const struct driver_sandbox *sandbox,
-                  int folder, struct error *error)
+                  const struct image *image, int folder, struct error *error)
 {
     struct strings command = { 0 };
 
@@ -175,7 +220,7 @@ launch_supervisor(struct local *local, struct arena *arena, const struct driver_
     if (sandbox->disk_bytes > 0)
         strings_add(&command, arena, "--disk");
 
-    if (plan_host_root(local, arena, &command, error) < 0 ||
+    if (plan_root(local, arena, image, &command, error) < 0 ||
         cgroup_make(&local->hierarchies, sandbox, folder, arena, &command, error) < 0)
         return -1;
     return launch(&command, folder, error);
@@ -187,17 +232,18 @@ local_start(struct driver *driver, struct driver_job *job, const struct driver_s
 {
     struct local *local = local_of(driver);
     cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+    struct image image;
     struct error ignored;
 
-    if (folder < 0)
+    if (folder < 0 || find_image(local, &job->arena, sandbox, &image, error) < 0)
         return -1;
-    if (connect_link(folder, job, link, error) == 0)
+    if (connect_link(folder, job, &image, link, error) == 0)
         return 0;
     if (error->code != ERROR_FAILED_PRECONDITION || end_sandbox(folder, error) < 0)
         return -1;
 
-    if (launch_supervisor(local, &job->arena, sandbox, folder, error) == 0 &&
-        connect_link(folder, job, link, error) == 0)
+    if (launch_supervisor(local, &job->arena, sandbox, &image, folder, error) == 0 &&
+        connect_link(folder, job, &image, link, error) == 0)
         return 0;
 
     /* The gateway would take NOT_FOUND to mean that the sandbox's files are gone. */
@@ -211,9 +257,13 @@ int
 local_join(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
            struct driver_link *link, struct error *error)
 {
-    cleanup_fd int folder = lock_sandbox(local_of(driver), sandbox->id, error);
+    struct local *local = local_of(driver);
+    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+    struct image image;
 
-    return folder < 0 ? -1 : connect_link(folder, job, link, error);
+    if (folder < 0 || find_image(local, &job->arena, sandbox, &image, error) < 0)
+        return -1;
+    return connect_link(folder, job, &image, link, error);
 }
 
 int
@@ -230,7 +280,13 @@ local_stop(struct driver *driver, UNUSED struct driver_job *job, const char *id,
 int
 local_delete(struct driver *driver, struct driver_job *job, const char *id, struct error *error)
 {
-    if (local_stop(driver, job, id, error) < 0)
+    struct local *local = local_of(driver);
+    const char *files = arena_printf(&job->arena, "%s/" LOCAL_FILES, id);
+
+    /* The folder goes last: while it is listed, a later gateway finishes the work. */
+    if (local_stop(driver, job, id, error) < 0 ||
+        file_remove_tree(local->sandboxes, files, error) < 0 ||
+        image_release(local->images, id, error) < 0)
         return -1;
-    return file_remove_tree(local_of(driver)->sandboxes, id, error);
+    return file_remove_tree(local->sandboxes, id, error);
 }

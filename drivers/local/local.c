@@ -5,6 +5,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "drivers/image/image.h"
 #include "drivers/local/cgroup.h"
 #include "drivers/local/disk.h"
 #include "drivers/local/layout.h"
@@ -56,6 +57,7 @@ local_close(struct driver *driver)
 {
     struct local *local = local_of(driver);
 
+    image_cache_close(local->images);
     close_fd(&local->sandboxes);
     arena_free(&local->arena);
     free(local);
@@ -66,6 +68,7 @@ prepare(struct local *local, struct error *error)
 {
     const struct driver_settings *settings = local->driver.settings;
     const char *path = arena_printf(&local->arena, "%s/" LOCAL_SANDBOXES, settings->folder);
+    const char *images = arena_printf(&local->arena, "%s/" LOCAL_IMAGES, settings->folder);
     const char *home = getenv("HOME");
 
     local->launcher = file_beside_program(&local->arena, "nacre-launcher", error);
@@ -76,6 +79,10 @@ prepare(struct local *local, struct error *error)
     local->sandboxes = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (local->sandboxes < 0)
         return error_errno(error, "cannot open %s", path);
+
+    local->images = image_cache_open(images, local->uid, local->gid, error);
+    if (local->images == NULL)
+        return -1;
 
     if (!text_empty(home))
         local->home = arena_strdup(&local->arena, home);
@@ -104,9 +111,6 @@ static int
 local_admit(struct driver *driver, UNUSED struct driver_job *job,
             const struct driver_sandbox *sandbox, struct error *error)
 {
-    if (sandbox->image != NULL || driver->settings->default_image != NULL)
-        return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "the local driver takes no image: use the docker or podman driver");
     if (sandbox->gpus > 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the local driver passes no GPU in: use the docker or podman driver");
@@ -121,6 +125,34 @@ local_list(struct driver *driver, struct driver_job *job, struct strings *ids, s
     return file_list(local_of(driver)->sandboxes, ".", &job->arena, ids, error);
 }
 
+static int
+local_list_images(struct driver *driver, struct driver_job *job, struct driver_images *images,
+                  struct error *error)
+{
+    return image_list(local_of(driver)->images, job, images, error);
+}
+
+static int
+local_pull_image(struct driver *driver, struct driver_job *job, const char *name,
+                 struct error *error)
+{
+    return image_pull(local_of(driver)->images, job, name, error);
+}
+
+static int
+local_load_image(struct driver *driver, struct driver_job *job, int archive_fd,
+                 struct strings *names, struct error *error)
+{
+    return image_load(local_of(driver)->images, job, archive_fd, names, error);
+}
+
+static int
+local_remove_image(struct driver *driver, struct driver_job *job, const char *name,
+                   struct error *error)
+{
+    return image_remove(local_of(driver)->images, job, name, error);
+}
+
 const struct driver_type local_driver = {
     .name = "local",
     .open = local_open,
@@ -133,4 +165,8 @@ const struct driver_type local_driver = {
     .stop = local_stop,
     .delete = local_delete,
     .list = local_list,
+    .list_images = local_list_images,
+    .pull_image = local_pull_image,
+    .load_image = local_load_image,
+    .remove_image = local_remove_image,
 };

@@ -1,4 +1,4 @@
-/* The open driver, as its own files see it. Only host_root changes after the open. */
+/* The open driver, as its own files see it. Only host_root and the images change after the open. */
 #pragma once
 
 #include <sys/types.h>
@@ -21,10 +21,18 @@ struct local {
 
     struct hierarchies hierarchies;
     struct host_root host_root;
+    struct image_cache *images;
 };
 
 static inline struct local *
 local_of(struct driver *driver)
 {
     return CONTAINER_OF(driver, struct local, driver);
+}
+
+/* The image that a new sandbox gets, or NULL for the host's system folders. */
+static inline const char *
+local_image_for(const struct local *local, const struct driver_sandbox *sandbox)
+{
+    return sandbox->image != NULL ? sandbox->image : local->driver.settings->default_image;
 }

@@ -31,6 +31,7 @@
 static const struct flag flags[] = {
     { .name = "supervisor", .value = "PROGRAM" },
     { .name = "shared-memory", .value = "BYTES" },
+    { .name = "image", .value = "FOLDER" },
     { .name = "hide", .value = "PATH" },
     { .name = "disk" },
     { .name = "cgroup-v1", .value = "FOLDER" },
@@ -150,6 +151,7 @@ run_sandbox(const struct options *options)
 {
     struct supervisor supervisor = { .program = open_program(options_get(options, "supervisor")) };
     struct root_plan plan = {
+        .image = options_get(options, "image"),
         .hidden = options_all(options, &arena, "hide"),
         .shared_memory = options_get(options, "shared-memory"),
     };

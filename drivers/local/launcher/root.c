@@ -8,8 +8,12 @@
 #include "drivers/local/launcher/host_folders.h"
 #include "drivers/local/launcher/mounts.h"
 #include "drivers/local/launcher/namespaces.h"
+#include "drivers/local/launcher/overlay.h"
 #include "drivers/local/launcher/report.h"
 #include "drivers/local/layout.h"
+
+/* Any folder outside the system folders would do to build the root on. Every host has this one. */
+#define SCAFFOLD "/etc"
 
 static int
 open_folder(const char *path)
@@ -52,23 +56,51 @@ root_mount_proc(const char *path)
             strerror(errno));
 }
 
+static void
+build_on_host(const struct strings *hidden, int shared, int files)
+{
+    cleanup_fd int root = mounts_copy(shared, ".", 0, MOUNTS_READ_ONLY);
+
+    host_folders_hide(hidden, shared);
+    namespaces_become_user();
+
+    mounts_attach(root, AT_FDCWD, SCAFFOLD);
+    must(chdir(SCAFFOLD), "enter the new root");
+
+    host_folders_mount();
+    mount_own_folder(files, "sandbox", 0755);
+    mount_own_folder(files, "tmp", 01777);
+}
+
+static void
+build_on_image(const char *path, int shared, int files)
+{
+    cleanup_fd int image = open_folder(path);
+    cleanup_fd int dev = mounts_copy(shared, "dev", 0, MOUNTS_READ_ONLY);
+
+    namespaces_become_user();
+    overlay_mount(image, files, SCAFFOLD);
+    must(chdir(SCAFFOLD), "enter the new root");
+    mounts_attach(dev, AT_FDCWD, "dev");
+
+    /* Beside the overlay, files are quicker and fsync works. */
+    if (!overlay_image_fills(image, "sandbox"))
+        mount_own_folder(files, "sandbox", 0755);
+    if (!overlay_image_fills(image, "tmp"))
+        mount_own_folder(files, "tmp", 01777);
+}
+
 void
 root_enter(const struct root_plan *plan)
 {
     cleanup_fd int files = open_folder(LOCAL_FILES);
     cleanup_fd int shared = open_folder(LOCAL_UP LOCAL_HOST_ROOT);
-    cleanup_fd int root = mounts_copy(shared, ".", 0, MOUNTS_READ_ONLY);
 
-    host_folders_hide(&plan->hidden, shared);
-    namespaces_become_user();
+    if (plan->image != NULL)
+        build_on_image(plan->image, shared, files);
+    else
+        build_on_host(&plan->hidden, shared, files);
 
-    /* Any folder outside the system folders would do to build on. Every host has this one. */
-    mounts_attach(root, AT_FDCWD, "/etc");
-    must(fchdir(root), "enter the new root");
-
-    host_folders_mount();
-    mount_own_folder(files, "sandbox", 0755);
-    mount_own_folder(files, "tmp", 01777);
     mount_devices(plan->shared_memory);
     root_mount_proc("proc");
 

@@ -4,6 +4,7 @@
 #include "base/arena.h"
 
 struct root_plan {
+    const char *image;         /* the unpacked folder, or NULL for the host's system folders */
     struct strings hidden;     /* the host's paths that must not show */
     const char *shared_memory; /* the size of /dev/shm, in bytes */
 };

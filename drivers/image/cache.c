@@ -1,0 +1,554 @@
+#include "drivers/image/cache.h"
+
+#include <pthread.h>
+#include <sys/stat.h>
+
+#include "base/file.h"
+#include "base/log.h"
+#include "base/random.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "drivers/image/digest.h"
+#include "drivers/image/reference.h"
+
+#define NAMES "names.json"
+#define HOLDS "holds"
+#define UNPACKED "unpacked"
+#define SCRATCH "scratch"
+#define ROOT "root"
+#define DESCRIPTION "image.json"
+
+#define ID_PREFIX "sha256:"
+#define SHORT_ID_DIGITS 12
+
+struct image_cache {
+    char *folder;
+    uid_t owner;
+    gid_t group;
+
+    /* Guards the rest, and the holds and images on disk. It is never held over a large step. */
+    pthread_mutex_t lock;
+    pthread_cond_t unclaimed;
+    json_t *names;
+    struct table claims;
+};
+
+/* Holds the lock until the block ends. */
+#define LOCKED(cache) CLEANUP(unlock) UNUSED struct image_cache *locked = lock(cache)
+
+static struct image_cache *
+lock(struct image_cache *cache)
+{
+    pthread_mutex_lock(&cache->lock);
+    return cache;
+}
+
+static void
+unlock(struct image_cache **cache)
+{
+    pthread_mutex_unlock(&(*cache)->lock);
+}
+
+static const char *
+path_of(const struct image_cache *cache, struct arena *arena, const char *part, const char *name)
+{
+    return arena_printf(arena, "%s/%s/%s", cache->folder, part, name);
+}
+
+static const char *
+image_path(const struct image_cache *cache, struct arena *arena, const char *id)
+{
+    return path_of(cache, arena, UNPACKED, id + strlen(ID_PREFIX));
+}
+
+static const char *
+new_scratch_path(const struct image_cache *cache, struct arena *arena)
+{
+    char name[RANDOM_UUID_SIZE];
+
+    random_uuid(name);
+    return path_of(cache, arena, SCRATCH, name);
+}
+
+static void
+remove_scratch(const char *path)
+{
+    struct error error;
+
+    if (file_remove_tree(AT_FDCWD, path, &error) < 0)
+        log_warn("%s", error.message);
+}
+
+static int
+write_json(const char *path, const json_t *document, struct error *error)
+{
+    cleanup_free char *text = must_allocate(json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS));
+
+    return file_replace(path, text, strlen(text), 0600, error);
+}
+
+/* Returns whether the holder has an image, or -1. */
+static int
+read_hold(const struct image_cache *cache, const char *holder, char id[DIGEST_TEXT_SIZE],
+          struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const char *path = path_of(cache, &arena, HOLDS, holder);
+    ssize_t length = readlink(path, id, DIGEST_TEXT_SIZE - 1);
+
+    id[MAX(length, 0)] = '\0';
+    if (length < 0)
+        return errno == ENOENT ? 0 : error_errno(error, "cannot read %s", path);
+    return reference_is_digest(id) ? 1 : error_set(error, ERROR_DATA_LOSS, "%s is damaged", path);
+}
+
+static int
+write_hold(const struct image_cache *cache, const char *holder, const char *id, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const char *path = path_of(cache, &arena, HOLDS, holder);
+
+    return symlink(id, path) < 0 ? error_errno(error, "cannot make %s", path) : 0;
+}
+
+/* Returns how many holders the image has, or -1. */
+static int
+count_holders(const struct image_cache *cache, const char *id, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct strings holders = { 0 };
+    char held[DIGEST_TEXT_SIZE];
+    int count = 0;
+
+    if (file_list(AT_FDCWD, path_of(cache, &arena, HOLDS, ""), &arena, &holders, error) < 0)
+        return -1;
+
+    for (size_t i = 0; i < holders.count; i++) {
+        if (read_hold(cache, holders.items[i], held, error) < 0)
+            return -1;
+        count += text_equal(held, id);
+    }
+    return count;
+}
+
+static bool
+is_named(json_t *names, const char *id)
+{
+    const char *name;
+    json_t *named;
+
+    json_object_foreach(names, name, named) {
+        if (text_equal(json_string_value(named), id))
+            return true;
+    }
+    return false;
+}
+
+/* Removes the image if nothing keeps it. It takes the lock itself, and only to move it away. */
+static void
+collect(struct image_cache *cache, const char *id)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const char *doomed = new_scratch_path(cache, &arena);
+    struct error ignored;
+
+    lock(cache);
+    bool moved = table_get(&cache->claims, id) == NULL && !is_named(cache->names, id) &&
+                 count_holders(cache, id, &ignored) == 0 &&
+                 rename(image_path(cache, &arena, id), doomed) == 0;
+    unlock(&cache);
+
+    if (moved)
+        remove_scratch(doomed);
+}
+
+static int
+read_names(struct image_cache *cache, struct arena *arena, struct error *error)
+{
+    const char *path = arena_printf(arena, "%s/" NAMES, cache->folder);
+    const char *name;
+    json_t *id;
+
+    if ((cache->names = json_read_settings(path, error)) == NULL)
+        return -1;
+
+    bool sound = json_is_object(cache->names);
+    json_object_foreach(cache->names, name, id)
+        sound = sound && json_is_string(id) && reference_is_digest(json_string_value(id));
+    if (!sound)
+        return error_set(error, ERROR_DATA_LOSS, "%s is damaged: remove it, and pull images anew",
+                         path);
+    return 0;
+}
+
+static int
+save_names(struct image_cache *cache, json_t *names, struct error *error)
+{
+    cleanup_free char *path = xasprintf("%s/" NAMES, cache->folder);
+
+    if (json_object_size(names) > CACHE_MAX_NAMES)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "the cache is at its limit of %d names: remove some", CACHE_MAX_NAMES);
+    if (write_json(path, names, error) < 0)
+        return -1;
+
+    json_decref(cache->names);
+    cache->names = json_incref(names);
+    return 0;
+}
+
+static int
+recover(struct image_cache *cache, struct error *error)
+{
+    static const char *const parts[] = { HOLDS, UNPACKED, SCRATCH };
+    cleanup_arena struct arena arena = { 0 };
+    struct strings images = { 0 };
+
+    remove_scratch(arena_printf(&arena, "%s/" SCRATCH, cache->folder));
+    for (size_t i = 0; i < COUNT(parts); i++) {
+        if (file_make_folders(AT_FDCWD, path_of(cache, &arena, parts[i], ""), 0700, error) < 0)
+            return -1;
+    }
+
+    if (read_names(cache, &arena, error) < 0 ||
+        file_list(AT_FDCWD, path_of(cache, &arena, UNPACKED, ""), &arena, &images, error) < 0)
+        return -1;
+    for (size_t i = 0; i < images.count; i++)
+        collect(cache, arena_printf(&arena, ID_PREFIX "%s", images.items[i]));
+    return 0;
+}
+
+struct image_cache *
+image_cache_open(const char *folder, uid_t owner, gid_t group, struct error *error)
+{
+    struct image_cache *cache = xcalloc(1, sizeof(*cache));
+
+    *cache = (struct image_cache){ .folder = xstrdup(folder), .owner = owner, .group = group };
+    pthread_mutex_init(&cache->lock, NULL);
+    pthread_cond_init(&cache->unclaimed, NULL);
+
+    if (recover(cache, error) == 0)
+        return cache;
+    image_cache_close(cache);
+    return NULL;
+}
+
+void
+image_cache_close(struct image_cache *cache)
+{
+    if (cache == NULL)
+        return;
+
+    pthread_cond_destroy(&cache->unclaimed);
+    pthread_mutex_destroy(&cache->lock);
+    table_free(&cache->claims, NULL);
+    json_decref(cache->names);
+    free(cache->folder);
+    free(cache);
+}
+
+int
+cache_open_draft(struct image_cache *cache, struct driver_job *job, struct draft *draft,
+                 struct error *error)
+{
+    const char *path = new_scratch_path(cache, &job->arena);
+    const char *root = arena_printf(&job->arena, "%s/" ROOT, path);
+
+    *draft =
+        (struct draft){ cache, path, { -1, cache->owner, cache->group, &job->cancelled, 0, 0 } };
+    if (file_make_folders(AT_FDCWD, root, 0700, error) < 0)
+        return -1;
+
+    int fd = draft->unpacking.root = open(root, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd < 0 || fchown(fd, cache->owner, cache->group) < 0 || fchmod(fd, 0755) < 0)
+        return error_errno(error, "cannot prepare %s", root);
+    return 0;
+}
+
+void
+cache_discard_draft(struct draft *draft)
+{
+    if (draft->path == NULL)
+        return;
+
+    close_fd(&draft->unpacking.root);
+    remove_scratch(take_pointer(&draft->path));
+}
+
+int
+cache_commit_draft(struct draft *draft, const char *id, json_t *configuration, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    json_auto_t *description = json_pack("{sIsO?}", "size", (json_int_t)draft->unpacking.bytes,
+                                         "config", json_at(configuration, "config"));
+
+    if (write_json(arena_printf(&arena, "%s/" DESCRIPTION, draft->path), description, error) < 0)
+        return -1;
+
+    /* Or a power cut could leave an image that passes for whole, with empty files in it. */
+    if (syncfs(draft->unpacking.root) < 0 ||
+        rename(draft->path, image_path(draft->cache, &arena, id)) < 0)
+        return error_errno(error, "cannot store it");
+    return 0;
+}
+
+int
+cache_open_scratch_file(struct image_cache *cache, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const char *path = new_scratch_path(cache, &arena);
+    cleanup_fd int fd = open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (fd < 0 || unlink(path) < 0)
+        return error_errno(error, "cannot make a file in %s", cache->folder);
+    return take_fd(&fd);
+}
+
+int
+cache_claim(struct image_cache *cache, struct driver_job *job, const char *id, struct error *error)
+{
+    LOCKED(cache);
+
+    while (table_get(&cache->claims, id) != NULL) {
+        struct timespec now;
+
+        if (job->cancelled)
+            return error_set(error, ERROR_CANCELLED, "cancelled");
+
+        clock_gettime(CLOCK_MONOTONIC, &now);
+        const struct timespec next_second = { .tv_sec = now.tv_sec + 1 };
+        pthread_cond_clockwait(&cache->unclaimed, &cache->lock, CLOCK_MONOTONIC, &next_second);
+    }
+
+    table_put(&cache->claims, id, cache);
+    return access(image_path(cache, &job->arena, id), F_OK) == 0;
+}
+
+void
+cache_unclaim(struct image_cache *cache, const char *id)
+{
+    lock(cache);
+    table_remove(&cache->claims, id);
+    pthread_cond_broadcast(&cache->unclaimed);
+    unlock(&cache);
+
+    collect(cache, id);
+}
+
+/* Adds to `displaced` the images that lose a name by it. */
+static int
+give_names(struct image_cache *cache, const char *id, const struct strings *names,
+           struct arena *arena, struct strings *displaced, struct error *error)
+{
+    LOCKED(cache);
+    json_auto_t *changed = json_copy(cache->names);
+
+    for (size_t i = 0; i < names->count; i++) {
+        const char *old = json_string_value(json_object_get(changed, names->items[i]));
+
+        if (old != NULL)
+            strings_add(displaced, arena, arena_strdup(arena, old));
+        json_object_set_new(changed, names->items[i], json_string(id));
+    }
+    return json_equal(changed, cache->names) ? 0 : save_names(cache, changed, error);
+}
+
+int
+cache_keep(struct image_cache *cache, const char *id, const struct strings *names,
+           const char *holder, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct strings displaced = { 0 };
+
+    if (give_names(cache, id, names, &arena, &displaced, error) < 0)
+        return -1;
+    for (size_t i = 0; i < displaced.count; i++)
+        collect(cache, displaced.items[i]);
+
+    LOCKED(cache);
+    return holder == NULL ? 0 : write_hold(cache, holder, id, error);
+}
+
+const char *
+cache_normal_name(struct arena *arena, const char *name, struct error *error)
+{
+    struct reference reference;
+
+    if (reference_is_digest(name))
+        return name;
+    if (reference_parse(&reference, arena, name, error) < 0)
+        return NULL;
+    if (reference.digest == NULL)
+        return reference.full;
+    return arena_printf(arena, "%s/%s@%s", reference.registry, reference.repository,
+                        reference.digest);
+}
+
+/* The id that the text is, or begins, or NULL. */
+static const char *
+find_id(const struct image_cache *cache, const char *text, struct arena *arena)
+{
+    const char *digits = text_after(text, ID_PREFIX) != NULL ? text + strlen(ID_PREFIX) : text;
+    const char *name;
+    json_t *named;
+
+    if (strlen(digits) < SHORT_ID_DIGITS)
+        return NULL;
+
+    json_object_foreach(cache->names, name, named) {
+        const char *id = json_string_value(named);
+
+        if (text_after(id + strlen(ID_PREFIX), digits) != NULL)
+            return arena_strdup(arena, id);
+    }
+    return NULL;
+}
+
+/* The id of the image of that name or id, or NULL. `*key` is the name, or NULL for an id. */
+static const char *
+find(const struct image_cache *cache, const char *text, struct arena *arena, const char **key)
+{
+    struct error ignored;
+
+    *key = cache_normal_name(arena, text, &ignored);
+
+    const char *id = *key == NULL ? NULL : json_string_value(json_object_get(cache->names, *key));
+    if (id != NULL)
+        return arena_strdup(arena, id);
+
+    *key = NULL;
+    return find_id(cache, text, arena);
+}
+
+int
+cache_hold_named(struct image_cache *cache, const char *name, const char *holder,
+                 struct error *error)
+{
+    LOCKED(cache);
+    cleanup_arena struct arena arena = { 0 };
+    const char *key;
+    const char *id = find(cache, name, &arena, &key);
+
+    if (id == NULL)
+        return 0;
+    return write_hold(cache, holder, id, error) < 0 ? -1 : 1;
+}
+
+static const char *
+setting(const json_t *description, const char *path, struct arena *arena)
+{
+    const char *text = json_text_at(description, path);
+
+    return text_empty(text) ? NULL : arena_strdup(arena, text);
+}
+
+static int
+describe(const struct image_cache *cache, const char *id, struct arena *arena, struct image *image,
+         struct error *error)
+{
+    const char *folder = image_path(cache, arena, id);
+    json_auto_t *description =
+        json_read_settings(arena_printf(arena, "%s/" DESCRIPTION, folder), error);
+
+    if (description == NULL)
+        return -1;
+
+    *image = (struct image){
+        .id = arena_strdup(arena, id),
+        .root = arena_printf(arena, "%s/" ROOT, folder),
+        .size = (uint64_t)json_integer_value(json_at(description, "size")),
+        .user = setting(description, "config.User", arena),
+        .workdir = setting(description, "config.WorkingDir", arena),
+        .environment = json_strings_at(arena, description, "config.Env"),
+    };
+    return 0;
+}
+
+int
+image_held(struct image_cache *cache, struct arena *arena, const char *holder, struct image *image,
+           struct error *error)
+{
+    char id[DIGEST_TEXT_SIZE];
+    int held = read_hold(cache, holder, id, error);
+
+    if (held <= 0)
+        return held;
+    return describe(cache, id, arena, image, error) < 0 ? -1 : 1;
+}
+
+int
+image_release(struct image_cache *cache, const char *holder, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    char id[DIGEST_TEXT_SIZE];
+    int held = read_hold(cache, holder, id, error);
+
+    if (held <= 0)
+        return held;
+    if (unlink(path_of(cache, &arena, HOLDS, holder)) < 0)
+        return error_errno(error, "cannot release the image");
+
+    collect(cache, id);
+    return 0;
+}
+
+int
+image_list(struct image_cache *cache, struct driver_job *job, struct driver_images *images,
+           struct error *error)
+{
+    LOCKED(cache);
+    struct arena *arena = &job->arena;
+    struct image image;
+    const char *name;
+    json_t *id;
+
+    images->items = arena_alloc(arena, json_object_size(cache->names) + 1, sizeof(*images->items));
+    images->count = 0;
+    json_object_foreach(cache->names, name, id) {
+        if (describe(cache, json_string_value(id), arena, &image, error) < 0)
+            return -1;
+        images->items[images->count++] =
+            (struct driver_image){ arena_strdup(arena, name), image.id, image.size };
+    }
+    return 0;
+}
+
+/* Returns the id of the image that has lost the name. An id stands for all of its names. */
+static const char *
+take_name(struct image_cache *cache, const char *text, struct arena *arena, struct error *error)
+{
+    LOCKED(cache);
+    json_auto_t *kept = json_object();
+    const char *key, *name;
+    const char *id = find(cache, text, arena, &key);
+    json_t *named;
+
+    if (id == NULL) {
+        error_set(error, ERROR_NOT_FOUND, "there is no image \"%.300s\"", text);
+        return NULL;
+    }
+
+    json_object_foreach(cache->names, name, named) {
+        if (key != NULL ? !text_equal(name, key) : !text_equal(json_string_value(named), id))
+            json_object_set(kept, name, named);
+    }
+
+    int holders = is_named(kept, id) ? 0 : count_holders(cache, id, error);
+    if (holders > 0)
+        error_set(error, ERROR_FAILED_PRECONDITION,
+                  "image %s is in use by %d sandbox%s: delete %s first", text, holders,
+                  holders == 1 ? "" : "es", holders == 1 ? "it" : "them");
+    return holders != 0 || save_names(cache, kept, error) < 0 ? NULL : id;
+}
+
+int
+image_remove(struct image_cache *cache, struct driver_job *job, const char *name,
+             struct error *error)
+{
+    const char *id = take_name(cache, name, &job->arena, error);
+
+    if (id == NULL)
+        return -1;
+    collect(cache, id);
+    return 0;
+}
