@@ -6,6 +6,7 @@ include(cmake/settings.cmake)
 # A folder may use only those above it.
 add_subdirectory(base)
 add_subdirectory(proto)
+add_subdirectory(files)
 add_subdirectory(supervisor)
 
 if(NACRE_SUPERVISOR_ONLY)

@@ -9,6 +9,7 @@ add_library(gateway STATIC
     api/config.c
     api/config_update.c
     api/exec.c
+    api/files.c
     api/gateway.c
     api/metadata.c
     api/methods.c
@@ -47,7 +48,7 @@ add_library(gateway STATIC
     worker.c
 )
 target_link_libraries(gateway
-    PUBLIC base certs config drivers policy proto
+    PUBLIC base certs config drivers files policy proto
     PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
 
 add_executable(openshell-gateway main.c)

@@ -23,7 +23,7 @@ function(add_proto_library name)
 endfunction()
 
 # libprotobuf-c is linked by name, not by path, so that a static program gets the archive.
-add_proto_library(link_messages nacre/link.proto)
+add_proto_library(link_messages nacre/file_entries.proto nacre/link.proto)
 add_library(proto_link STATIC
     channel.c
     check.c
@@ -37,6 +37,7 @@ add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
     nacre/egress.proto
+    nacre/files.proto
     nacre/policy_records.proto
     nacre/records.proto
     openshell/datamodel.proto
@@ -55,6 +56,7 @@ add_proto_library(api_messages
     openshell/watch.proto
     openshell/workspace.proto
 )
+target_link_libraries(api_messages PUBLIC link_messages)
 add_library(proto STATIC
     dialect.c
     dialect_replies.c

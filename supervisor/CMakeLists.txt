@@ -6,6 +6,7 @@ add_library(supervisor STATIC
     command.c
     drain.c
     environment.c
+    files.c
     filter.c
     folders.c
     identity.c
@@ -23,7 +24,7 @@ add_library(supervisor STATIC
 
 # libseccomp is linked by name, not by path, so that a static program gets the archive.
 target_include_directories(supervisor SYSTEM PRIVATE ${SECCOMP_INCLUDE_DIRS})
-target_link_libraries(supervisor PUBLIC base proto_link ${SECCOMP_LDFLAGS} Threads::Threads)
+target_link_libraries(supervisor PUBLIC base files proto_link ${SECCOMP_LDFLAGS} Threads::Threads)
 
 add_executable(nacre-supervisor main.c)
 target_link_libraries(nacre-supervisor PRIVATE supervisor)

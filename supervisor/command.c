@@ -25,6 +25,7 @@ struct command {
     struct timer timeout;
     uint64_t oom_kills_before;
     Link__Exit exit;
+    bool moves_files;
 
     /*
      * Either a terminal, or read ends of our own for stdout and stderr. We leave those unread until
@@ -122,13 +123,14 @@ describe_launch(const Link__Exec *exec, struct arena *arena)
 
 /* The command's streams are `streams`, unless it has a terminal, which this takes. */
 static struct command *
-start(uint64_t stream, const Link__Exec *exec, const int streams[3], struct terminal *terminal,
-      struct error *error)
+start(uint64_t stream, const Link__Exec *exec, const Link__Files *files, const int streams[3],
+      struct terminal *terminal, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
     struct launch launch = describe_launch(exec, &arena);
     struct tree tree;
 
+    launch.files = files;
     for (size_t i = 0; i < COUNT(launch.streams); i++)
         launch.streams[i] = terminal != NULL ? terminal_device(terminal) : streams[i];
 
@@ -145,6 +147,7 @@ start(uint64_t stream, const Link__Exec *exec, const int streams[3], struct term
         .timeout = { .due = time_out },
         .oom_kills_before = oom_kills(),
         .exit = LINK__EXIT__INIT,
+        .moves_files = files != NULL,
         .terminal = terminal,
         .output = -1,
         .errors = -1,
@@ -170,8 +173,9 @@ admit(const Link__Exec *exec, struct error *error)
     return 0;
 }
 
-int
-command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, struct error *error)
+static int
+start_on_pipes(uint64_t stream, const Link__Exec *exec, const Link__Files *files,
+               struct frame_fds *pipes, struct error *error)
 {
     struct terminal *terminal = NULL;
 
@@ -191,7 +195,7 @@ command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, 
             return -1;
     }
 
-    struct command *command = start(stream, exec, pipes->fd, terminal, error);
+    struct command *command = start(stream, exec, files, pipes->fd, terminal, error);
     if (command == NULL)
         return -1;
     command->held_input = take_fd(&held);
@@ -203,6 +207,24 @@ command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, 
         command->last_words = take_fd(&pipes->fd[STDERR_FILENO]);
     }
     return 0;
+}
+
+int
+command_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, struct error *error)
+{
+    return start_on_pipes(stream, exec, NULL, pipes, error);
+}
+
+int
+command_start_files(uint64_t stream, const Link__Files *files, struct frame_fds *pipes,
+                    struct error *error)
+{
+    static const char *name[] = { "nacre-files" };
+    Link__Exec exec = LINK__EXEC__INIT;
+
+    exec.command = name;
+    exec.n_command = COUNT(name);
+    return start_on_pipes(stream, &exec, files, pipes, error);
 }
 
 int
@@ -218,7 +240,8 @@ command_start_main(const Link__Exec *exec, struct error *error)
     if (exec->terminal != NULL && (terminal = terminal_open(exec->terminal, -1, -1, error)) == NULL)
         return -1;
 
-    return start(MAIN_STREAM, exec, (int[]){ null, null, null }, terminal, error) ? 0 : -1;
+    const int streams[] = { null, null, null };
+    return start(MAIN_STREAM, exec, NULL, streams, terminal, error) ? 0 : -1;
 }
 
 void
@@ -245,7 +268,10 @@ release(struct command *command)
     if (command->stream == MAIN_STREAM)
         return;
 
-    if (command->tree.root > 0)
+    /* Our own command has no children, and a half-written file to remove. */
+    if (command->tree.root > 0 && command->moves_files)
+        kill(command->tree.root, SIGTERM);
+    else if (command->tree.root > 0)
         tree_kill(&command->tree);
     if (command->terminal != NULL)
         terminal_close(command->terminal);

@@ -13,6 +13,8 @@ int commands_open(const struct sandbox *, void (*exited)(uint64_t stream, Link__
 
 /* Takes those of the three pipes that it keeps; the caller closes the rest. */
 int command_start(uint64_t stream, const Link__Exec *, struct frame_fds *pipes, struct error *);
+int command_start_files(uint64_t stream, const Link__Files *, struct frame_fds *pipes,
+                        struct error *);
 int command_start_main(const Link__Exec *, struct error *);
 
 /* A stream that is not known is passed over: its start may have failed. */

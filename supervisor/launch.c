@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "supervisor/environment.h"
+#include "supervisor/files.h"
 #include "supervisor/landlock.h"
 #include "supervisor/oom.h"
 #include "supervisor/spawner.h"
@@ -140,6 +141,18 @@ run_child(void *context)
     return STATUS_CANNOT_RUN;
 }
 
+/* With no execve to close the supervisor's descriptors, this does. */
+static int
+run_files(void *context)
+{
+    const struct child *child = context;
+
+    if (prepare_process(child) < 0 || close_range(STDERR_FILENO + 1, ~0U, 0) < 0 ||
+        chdir(child->launch->workdir) < 0)
+        return STATUS_CANNOT_RUN;
+    return files_run(child->launch->files);
+}
+
 static struct strings
 list_programs(const struct launch *launch, struct arena *arena)
 {
@@ -233,7 +246,8 @@ launch_start(const struct sandbox *sandbox, const struct launch *launch, struct 
         return -1;
 
     oom_prefer_children(true);
-    tree->root = spawner_vfork(run_child, &child);
+    tree->root =
+        launch->files != NULL ? spawner_fork(run_files, &child) : spawner_vfork(run_child, &child);
     oom_prefer_children(false);
 
     if (tree->root < 0 && errno == EAGAIN)

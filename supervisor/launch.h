@@ -14,6 +14,7 @@ struct launch {
     size_t n_arguments;           /* at least 1 */
     struct strings environment;
     const char *workdir;
+    const Link__Files *files; /* if set, supervisor/files.h runs in place of a program */
 
     int streams[3]; /* stdin, stdout and stderr; they stay the caller's */
     bool terminal;  /* stdin becomes the controlling terminal */

@@ -161,6 +161,8 @@ dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
         return 0;
     case LINK__DOWN__BODY_EXEC:
         return command_start(down->stream, down->exec, fds, error);
+    case LINK__DOWN__BODY_FILES:
+        return command_start_files(down->stream, down->files, fds, error);
     case LINK__DOWN__BODY_RESIZE:
         command_resize(down->stream, down->resize);
         return 0;

@@ -6,6 +6,7 @@
 #include <semaphore.h>
 #include <signal.h>
 #include <stdalign.h>
+#include <stdbool.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -28,6 +29,7 @@ static sem_t answered;
 static struct {
     int (*child)(void *);
     void *context;
+    bool copies_memory;
     pid_t pid; /* set by the kernel as soon as there is a child */
     int error;
 } job;
@@ -43,6 +45,19 @@ run_job(void)
         job.error = errno;
 }
 
+/* The main thread is waiting for us, so it holds no lock that the child could need. */
+static void
+fork_job(void)
+{
+    pid_t pid = fork();
+
+    if (pid == 0)
+        _exit(job.child(job.context));
+    if (pid < 0)
+        job.error = errno;
+    __atomic_store_n(&job.pid, pid, __ATOMIC_RELAXED);
+}
+
 static void *
 serve(void *context)
 {
@@ -56,7 +71,10 @@ serve(void *context)
     for (;;) {
         sem_post(&answered);
         TEMP_FAILURE_RETRY(sem_wait(&asked));
-        run_job();
+        if (job.copies_memory)
+            fork_job();
+        else
+            run_job();
     }
     return NULL;
 }
@@ -94,9 +112,10 @@ wait_a_second(void)
     return sem_clockwait(&answered, CLOCK_MONOTONIC, &deadline);
 }
 
-pid_t
-spawner_vfork(int (*child)(void *), void *context)
+static pid_t
+spawn(int (*child)(void *), void *context, bool copies_memory)
 {
+    job.copies_memory = copies_memory;
     job.child = child;
     job.context = context;
     job.pid = job.error = 0;
@@ -112,4 +131,16 @@ spawner_vfork(int (*child)(void *), void *context)
 
     errno = job.error;
     return job.error != 0 ? -1 : job.pid;
+}
+
+pid_t
+spawner_vfork(int (*child)(void *), void *context)
+{
+    return spawn(child, context, false);
+}
+
+pid_t
+spawner_fork(int (*child)(void *), void *context)
+{
+    return spawn(child, context, true);
 }

@@ -21,3 +21,9 @@ int spawner_start(int ruleset, struct error *);
  * Returns the pid once the child has called execve or ended, or -1 with errno.
  */
 pid_t spawner_vfork(int (*child)(void *), void *context);
+
+/*
+ * The same with a copy of our memory, for a child that runs on without execve. Like us it is not
+ * dumpable, so commands cannot look into it. Returns at once.
+ */
+pid_t spawner_fork(int (*child)(void *), void *context);

@@ -25,6 +25,14 @@ rpc_handler api_get_sandbox_policy_status;
 rpc_handler api_list_sandbox_policies;
 rpc_handler api_update_config;
 
+/* files.c */
+rpc_handler api_stat_files;
+rpc_handler api_list_files;
+rpc_handler api_read_files;
+rpc_handler api_read_tree;
+rpc_handler api_write_files;
+rpc_handler api_remove_files;
+
 /* watch.c */
 rpc_handler api_watch_sandbox;
 rpc_handler api_get_sandbox_logs;

@@ -25,6 +25,13 @@ const struct rpc_method api_methods[] = {
     { OPENSHELL, "GetSandboxConfig", ROLE_USER, api_get_sandbox_config },
     { OPENSHELL, "GetGatewayConfig", ROLE_USER, api_get_gateway_config },
 
+    { &files__descriptor, "Stat", ROLE_USER, api_stat_files },
+    { &files__descriptor, "List", ROLE_USER, api_list_files },
+    { &files__descriptor, "Read", ROLE_USER, api_read_files },
+    { &files__descriptor, "ReadTree", ROLE_USER, api_read_tree },
+    { &files__descriptor, "Write", ROLE_USER, api_write_files },
+    { &files__descriptor, "Remove", ROLE_USER, api_remove_files },
+
     { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
     { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
 };
