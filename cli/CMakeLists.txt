@@ -4,10 +4,15 @@ add_library(cli STATIC
     command.c
     commands/completions.c
     commands/gateway.c
+    commands/logs.c
+    commands/policy.c
+    commands/policy_get.c
+    commands/policy_update.c
     commands/root.c
     commands/sandbox.c
     commands/sandbox_create.c
     commands/sandbox_exec.c
+    commands/settings.c
     commands/status.c
     context.c
     document.c
@@ -16,6 +21,7 @@ add_library(cli STATIC
     interrupt.c
     last_sandbox.c
     output.c
+    policy.c
     progress.c
     rpc/call.c
     rpc/connection.c
@@ -26,7 +32,7 @@ add_library(cli STATIC
     sink.c
     terminal.c
 )
-target_link_libraries(cli PUBLIC config proto yaml_tree PkgConfig::CLI_LIBRARIES)
+target_link_libraries(cli PUBLIC config policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
 
 add_executable(openshell main.c)
 target_link_libraries(openshell PRIVATE cli)

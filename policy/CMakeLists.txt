@@ -26,6 +26,7 @@ add_library(policy STATIC
     policy.c
     schema.c
     settings.c
+    shorthand.c
     target.c
     validate.c
     values.c

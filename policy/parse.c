@@ -161,6 +161,37 @@ read_message(struct arena *arena, const ProtobufCMessageDescriptor *descriptor,
     return message;
 }
 
+/*
+ * `policy get --full` prints lines such as "Version:  3" and then "---" above the policy. They are
+ * blanked rather than cut, so that errors still name the file's lines.
+ */
+static struct slice
+without_heading(struct arena *arena, struct slice yaml)
+{
+    static const char *const labels[] = { "Scope",   "Version", "Hash",      "Status",
+                                          "Source",  "Error",   "Global",    "Active",
+                                          "Created", "Loaded",  "Config rev" };
+    char *text = arena_copy(arena, yaml.data, yaml.size);
+    char *line = text_after(text, "\xef\xbb\xbf") != NULL ? text + 3 : text;
+
+    while (text_after(line, "---") == NULL) {
+        size_t length = strcspn(line, "\r\n");
+        bool known = false;
+
+        for (size_t i = 0; i < COUNT(labels); i++) {
+            const char *rest = text_after(line, labels[i]);
+
+            known = known || (rest != NULL && rest[0] == ':');
+        }
+        if (!known)
+            return yaml;
+
+        memset(line, ' ', length);
+        line += length + strspn(line + length, "\r\n");
+    }
+    return (struct slice){ (const uint8_t *)text, yaml.size };
+}
+
 SandboxPolicy *
 policy_parse(struct arena *arena, const char *file_name, struct slice yaml,
              struct strings *warnings, struct error *error)
@@ -173,6 +204,7 @@ policy_parse(struct arena *arena, const char *file_name, struct slice yaml,
         return NULL;
     }
 
+    yaml = without_heading(&scratch, yaml);
     const struct yaml_node *document =
         yaml_tree_parse(&scratch, file_name, yaml.data, yaml.size, error);
     if (document == NULL)

@@ -1,6 +1,9 @@
 #include "cli/command.h"
 
 extern const struct command sandbox_command;
+extern const struct command logs_command;
+extern const struct command policy_command;
+extern const struct command settings_command;
 extern const struct command gateway_command;
 extern const struct command status_command;
 extern const struct command completions_command;
@@ -10,6 +13,9 @@ extern const struct command complete_command;
 static const struct command *const groups[] = {
     /* clang-format off */
     &sandbox_command,
+    &logs_command,
+    &policy_command,
+    &settings_command,
     &gateway_command,
     &status_command,
     &completions_command,

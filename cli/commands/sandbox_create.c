@@ -3,6 +3,7 @@
 #include "cli/command.h"
 #include "cli/exec.h"
 #include "cli/interrupt.h"
+#include "cli/policy.h"
 #include "cli/sandbox.h"
 #include "proto/annotations.h"
 
@@ -86,6 +87,21 @@ read_gpu(struct context *context, SandboxSpec *spec, struct error *error)
 }
 
 static int
+read_policy(struct context *context, SandboxSpec *spec, struct error *error)
+{
+    const char *path = options_get(&context->options, "policy");
+    struct strings warnings = { 0 };
+
+    if (path == NULL)
+        return 0;
+    if ((spec->policy = policy_read_file(context, path, &warnings, error)) == NULL)
+        return -1;
+
+    policy_print_warnings(warnings);
+    return 0;
+}
+
+static int
 read_spec(struct context *context, SandboxSpec *spec, struct error *error)
 {
     SandboxTemplate *template = wire_new(&context->arena, &sandbox_template__descriptor);
@@ -93,7 +109,8 @@ read_spec(struct context *context, SandboxSpec *spec, struct error *error)
 
     if (image != NULL)
         template->image = image;
-    if (read_limits(context, template, error) < 0 || read_gpu(context, spec, error) < 0)
+    if (read_limits(context, template, error) < 0 || read_gpu(context, spec, error) < 0 ||
+        read_policy(context, spec, error) < 0)
         return -1;
     if (image != NULL || template->resources != NULL)
         spec->template_ = template;
@@ -232,6 +249,7 @@ run_create(struct context *context, struct error *error)
 static const struct flag create_flags[] = {
     { "name", 0, "NAME", NULL, "What to call it; by default, a made-up name" },
     { "from", 0, "IMAGE", NULL, "The image for its files" },
+    { "policy", 0, "FILE", "OPENSHELL_SANDBOX_POLICY", "What it may read, write and reach" },
     { "driver", 0, "NAME", NULL, "Which of the gateway's drivers runs it" },
     { "cpu", 0, "N", NULL, "Limit its processors, such as 2 or 500m" },
     { "memory", 0, "SIZE", NULL, "Limit its memory, such as 512Mi or 4Gi" },
