@@ -64,8 +64,13 @@ def forbid_skip_in_ci(report):
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
-def pytest_runtest_makereport():
-    return forbid_skip_in_ci((yield))
+def pytest_runtest_makereport(item):
+    report = forbid_skip_in_ci((yield))
+
+    gateway = getattr(item, "funcargs", {}).get("gateway")
+    if report.failed and isinstance(gateway, Gateway) and gateway.folder.exists():
+        report.sections.append(("The end of the gateway's log", gateway.log[-4000:]))
+    return report
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)

@@ -93,7 +93,7 @@ def test_a_call_with_no_message_is_invalid(send):
 
 @pytest.mark.parametrize(
     "method",
-    ["ConnectSupervisor", "IssueSandboxToken", "PeerRelay", "NoSuchMethod", "/no.such.Service/X"],
+    ["GetDraftPolicy", "ConnectSupervisor", "PeerRelay", "NoSuchMethod", "/no.such.Service/X"],
 )
 def test_what_is_not_built_is_unimplemented(send, method):
     with refused(StatusCode.UNIMPLEMENTED, method.rpartition("/")[2]):

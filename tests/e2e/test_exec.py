@@ -51,16 +51,21 @@ def test_a_builtin_runs_and_its_arguments_stay_text(sandbox):
 def test_every_byte_passes_through_stdin_and_stdout(stub, sandbox):
     data = bytes(range(256)) * 4096
 
-    assert (
-        Output(stub.ExecSandbox(exec_request(sandbox, "cat", stdin=data))).finish().stdout == data
-    )
+    output = Output(stub.ExecSandbox(exec_request(sandbox, "cat", stdin=data))).finish()
+
+    assert output.stdout == data
 
 
 def test_an_argument_of_100_kb_arrives(sandbox):
     assert sandbox.exec(["sh", "-c", 'printf %s "$0" | wc -c', "x" * 100_000]).stdout == "100000\n"
 
 
-@pytest.mark.parametrize("size", [0, 2 * MIB, 48 * MIB])
+def test_an_argument_past_the_kernels_limit_is_refused_with_the_limit(sandbox):
+    with refused(StatusCode.INVALID_ARGUMENT, str(128 * 1024 - 1), "stdin"):
+        sandbox.exec(["echo", "x" * 128 * 1024])
+
+
+@pytest.mark.parametrize("size", [0, 2 * MIB, 48 * MIB, 64 * MIB - 1024])
 def test_all_of_stdin_arrives(sandbox, size):
     assert sandbox.exec(["wc", "-c"], stdin=b"x" * size).stdout == f"{size}\n"
 
@@ -204,7 +209,7 @@ def test_commands_at_once_keep_their_own_streams(sandbox):
         assert all(pool.map(echo, range(100)))
 
 
-def test_a_cut_link_is_unavailable_and_not_an_exit_code(stub, sandbox):
+def test_a_lost_supervisor_is_unavailable_and_not_an_exit_code(stub, sandbox):
     supervisor = supervisor_of(sandbox)
     request = exec_request(sandbox, "sh", "-c", "echo a; sleep 30")
     output = Output(stub.ExecSandbox(request, timeout=20)).expect(b"a")

@@ -1,5 +1,7 @@
 """The streaming exec, with and without a terminal."""
 
+from zlib import crc32
+
 import pytest
 from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
@@ -72,14 +74,16 @@ def test_control_c_interrupts(start):
         assert call.finish().exit_code == 130
 
 
-def test_input_may_be_longer_than_any_one_request(stub, sandbox):
+def test_input_and_output_may_be_longer_than_any_one_request(stub, sandbox):
+    chunks = [bytes([number]) * (1 << 20) for number in range(80)]
+
     def inputs():
-        yield pb.ExecSandboxInput(start=exec_request(sandbox, "wc", "-c", stdin=b"first"))
-        yield from [pb.ExecSandboxInput(stdin=bytes(1 << 20))] * 100
+        yield pb.ExecSandboxInput(start=exec_request(sandbox, "cat", stdin=b"first"))
+        yield from (pb.ExecSandboxInput(stdin=chunk) for chunk in chunks)
 
     output = Output(stub.ExecSandboxInteractive(inputs())).finish()
 
-    assert int(output.stdout) == len("first") + (100 << 20)
+    assert crc32(output.stdout) == crc32(b"".join([b"first", *chunks]))
 
 
 def test_a_cancelled_call_is_not_the_end_of_input(start, sandbox):

@@ -165,6 +165,7 @@ def test_errors_carry_a_reason_for_programs(client):
         ({"template": {"driver_config": {"a": 1}}}, "driver_config"),
         ({"template": {"resources": {"limits": {"hugepages": "1"}}}}, "resources"),
         ({"resource_requirements": {"gpu": {"count": 1}}}, "gpu"),
+        ({"restart_policy": "SANDBOX_RESTART_POLICY_ALWAYS"}, "restart_policy"),
         ({"providers": ["no-such-provider"]}, "provider"),
     ],
 )

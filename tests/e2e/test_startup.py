@@ -2,15 +2,20 @@
 
 import contextlib
 import json
+import re
+import shutil
 import socket
 import sqlite3
 import stat
 
 import pytest
+from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
 
 from harness import programs
+from harness.calls import refused
 from harness.certificates import Identity
+from harness.gateway import WORKSPACE
 
 HEALTH = """
     import openshell
@@ -92,9 +97,30 @@ def test_the_state_folder_may_be_long_and_odd(new_gateway):
     assert gateway.start().create().exec(["true"]).exit_code == 0
 
 
-def test_the_default_port_is_that_of_openshell(gateway):
-    help_text = programs.run([gateway.bin / "openshell-gateway", "--help"]).stdout
-    assert "17670" in help_text
+def test_with_no_arguments_it_takes_the_port_of_openshell(new_gateway):
+    gateway = new_gateway(port=None, ordinary_user=True)
+
+    # The developer's own gateway may have the port, and then the refusal names it.
+    assert re.search(r"listen(ing)? on (https://)?127\.0\.0\.1:17670\b", gateway.launch())
+
+
+def test_the_programs_run_from_any_folder(new_gateway):
+    gateway = new_gateway()
+    gateway.bin = shutil.copytree(programs.BIN, gateway.folder / "closed to others/bin")
+    gateway.bin.parent.chmod(0o700)
+    gateway.start().create("here")
+
+    assert gateway.cli("sandbox", "exec", "-n", "here", "--", "echo", "hi").stdout == "hi\n"
+
+
+def test_the_log_level_decides_what_is_logged(gateway, new_gateway):
+    talkative = new_gateway("--log-level", "debug").start()
+
+    for each in (gateway, talkative):
+        with refused(StatusCode.NOT_FOUND):
+            each.client.get("absent", workspace=WORKSPACE)
+
+    assert ("absent" in gateway.log, "absent" in talkative.log) == (False, True)
 
 
 @pytest.mark.parametrize("winner", ["file", "variable", "flag"])

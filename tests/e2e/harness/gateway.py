@@ -82,7 +82,7 @@ class Gateway:
         """What it has written, over all of its starts."""
         return self._log.read_text(errors="replace")
 
-    def _launch(self):
+    def launch(self):
         """Returns what this start has logged once it serves or has ended."""
         before = len(self.log)
         with self._log.open("ab") as log:
@@ -104,7 +104,7 @@ class Gateway:
 
     def start(self):
         """Sets `endpoint`, `port`, `client` (the SDK's) and `stub` (raw) anew."""
-        log = self._launch()
+        log = self.launch()
         listening = re.search(r"listening on https://(\S+:(\d+))", log)
         assert listening, f"the gateway did not start:\n{log}"
 
@@ -120,7 +120,7 @@ class Gateway:
 
     def fail_to_start(self):
         """Returns what it logged."""
-        log = self._launch()
+        log = self.launch()
         assert "listening on" not in log
         assert self.process.wait() > 0, log
         return log
@@ -177,7 +177,7 @@ class Gateway:
 
     def pytest(self, release, suite, *arguments):
         """Runs a file of suites/ with the clients of a release. Returns {"passed": N, ...}."""
-        command = [programs.client_python(release), "-B", "-m", "pytest", "-q", "--noconftest"]
+        command = [programs.client_python(release), "-m", "pytest", "-q", "--noconftest"]
         command += ["-c", "/dev/null", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
         command += ["-o", "asyncio_mode=auto", *arguments, SUITES / suite]
 
