@@ -3,7 +3,9 @@ pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET jansson libnghttp2 open
 add_library(cli STATIC
     command.c
     commands/completions.c
+    commands/doctor.c
     commands/gateway.c
+    commands/image.c
     commands/logs.c
     commands/policy.c
     commands/policy_get.c
@@ -18,6 +20,10 @@ add_library(cli STATIC
     document.c
     exec.c
     help.c
+    image/build.c
+    image/ignore.c
+    image/tar.c
+    image/transfer.c
     interrupt.c
     last_sandbox.c
     output.c

@@ -12,6 +12,7 @@ static const struct flag general_flags[] = {
     { "config", 0, "FILE", "OPENSHELL_GATEWAY_CONFIG", "YAML file with any of the settings above" },
     { "help", 'h', NULL, NULL, "Print this help" },
     { "version", 'V', NULL, NULL, "Print the version" },
+    { .name = "report-host" },
     { 0 },
 };
 
@@ -236,6 +237,8 @@ gateway_config_load(struct gateway_config *config, struct arena *arena, int argc
         *config = loader.config;
         return 0;
     }
+
+    loader.config.report_host = options_has(&options, "report-host");
 
     const char *file = options_get(&options, "config");
     if (file != NULL && *file == '\0')

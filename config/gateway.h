@@ -27,6 +27,8 @@ struct gateway_config {
     bool show_help;
     bool show_version;
 
+    bool report_host; /* for `openshell doctor check`, in place of a start */
+
     const char *name;         /* what it registers as */
     const char *state_folder; /* absolute; it may not exist yet */
     const char *bind_address; /* an IPv4 or IPv6 address, without brackets */

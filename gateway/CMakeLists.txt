@@ -11,6 +11,7 @@ add_library(gateway STATIC
     api/exec.c
     api/files.c
     api/gateway.c
+    api/images.c
     api/metadata.c
     api/methods.c
     api/page.c
@@ -21,6 +22,7 @@ add_library(gateway STATIC
     api/scope.c
     api/waiter.c
     api/watch.c
+    doctor.c
     drivers.c
     egress/configure.c
     egress/egress.c

@@ -12,6 +12,7 @@
 #include "config/registry.h"
 #include "gateway/api/api.h"
 #include "gateway/api/receipts.h"
+#include "gateway/doctor.h"
 #include "gateway/loop.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/rpc/server.h"
@@ -216,6 +217,12 @@ main(int argc, char **argv)
     }
 
     log_set_level(gateway.config.log_level);
+    if (gateway.config.report_host) {
+        if (doctor_report(&gateway.config, &error) < 0)
+            log_fatal("%s", error.message);
+        return EXIT_SUCCESS;
+    }
+
     if (start(&error) < 0)
         log_fatal("%s", error.message);
 

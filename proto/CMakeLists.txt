@@ -36,8 +36,10 @@ target_link_libraries(proto_link PUBLIC base link_messages)
 add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
+    nacre/doctor.proto
     nacre/egress.proto
     nacre/files.proto
+    nacre/images.proto
     nacre/policy_records.proto
     nacre/records.proto
     openshell/datamodel.proto

@@ -4,8 +4,10 @@ extern const struct command sandbox_command;
 extern const struct command logs_command;
 extern const struct command policy_command;
 extern const struct command settings_command;
+extern const struct command image_command;
 extern const struct command gateway_command;
 extern const struct command status_command;
+extern const struct command doctor_command;
 extern const struct command completions_command;
 extern const struct command complete_command;
 
@@ -16,8 +18,10 @@ static const struct command *const groups[] = {
     &logs_command,
     &policy_command,
     &settings_command,
+    &image_command,
     &gateway_command,
     &status_command,
+    &doctor_command,
     &completions_command,
     &complete_command,
     NULL,

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/exec.h"
+#include "cli/image/build.h"
 #include "cli/interrupt.h"
 #include "cli/policy.h"
 #include "cli/sandbox.h"
@@ -237,6 +238,11 @@ run_create(struct context *context, struct error *error)
                               "--output would mix with the command's output; add --detach");
     if (read_request(context, &request, error) < 0 || context_connect(context, error) == NULL)
         return -1;
+
+    SandboxTemplate *template = request.spec->template_;
+    if (template != NULL &&
+        (template->image = build_if_path(context, template->image, error)) == NULL)
+        return -1;
     if (!keep && interrupt_defer(error) < 0)
         return -1;
 
@@ -248,7 +254,7 @@ run_create(struct context *context, struct error *error)
 
 static const struct flag create_flags[] = {
     { "name", 0, "NAME", NULL, "What to call it; by default, a made-up name" },
-    { "from", 0, "IMAGE", NULL, "The image for its files" },
+    { "from", 0, "IMAGE", NULL, "The image for its files, or a Dockerfile or folder to build" },
     { "policy", 0, "FILE", "OPENSHELL_SANDBOX_POLICY", "What it may read, write and reach" },
     { "driver", 0, "NAME", NULL, "Which of the gateway's drivers runs it" },
     { "cpu", 0, "N", NULL, "Limit its processors, such as 2 or 500m" },

@@ -2,8 +2,10 @@
 
 #include <assert.h>
 #include <linux/landlock.h>
+#include <linux/magic.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/statfs.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
@@ -11,6 +13,8 @@
 #include "drivers/local/disk.h"
 #include "drivers/local/launch.h"
 #include "drivers/local/state.h"
+
+#define LOW_SPACE (256 * MIB)
 
 struct probe {
     const struct local *local;
@@ -128,14 +132,43 @@ check_folder(const struct probe *probe)
     const char *folder = probe->local->driver.settings->folder;
     struct statvfs mount;
 
-    if (statvfs(folder, &mount) == 0 && (mount.f_flag & ST_NOEXEC))
+    if (statvfs(folder, &mount) < 0)
+        return;
+
+    double free_bytes = (double)mount.f_bavail * (double)mount.f_frsize;
+    const char *room = arena_printf(probe->arena, "%.1f GiB free", free_bytes / (1024 * MIB));
+
+    if (free_bytes < LOW_SPACE)
+        report(probe, (struct driver_check){ subject, CHECK_WARNING, room,
+                                             "free some space on the disk of the state folder" });
+    else if (mount.f_flag & ST_NOEXEC)
         report(probe,
                (struct driver_check){
                    subject, CHECK_WARNING,
                    "the state folder is mounted noexec, so programs in /sandbox cannot be run",
                    "set XDG_STATE_HOME to a folder on another mount" });
     else
-        report(probe, (struct driver_check){ subject, CHECK_PASSED, .detail = folder });
+        report(probe, (struct driver_check){ subject, CHECK_PASSED, .detail = room });
+}
+
+static void
+check_images(const struct probe *probe)
+{
+    const struct local *local = probe->local;
+    const char *subject = "images";
+    struct statfs mount;
+
+    if (statfs(local->driver.settings->folder, &mount) < 0)
+        return;
+
+    if (mount.f_type == OVERLAYFS_SUPER_MAGIC || mount.f_type == NFS_SUPER_MAGIC)
+        report(probe, (struct driver_check){
+                          subject, CHECK_WARNING,
+                          "the state folder is on an overlay or NFS, where no overlay can be made",
+                          "set XDG_STATE_HOME to a folder on a local disk, or on a volume" });
+    else
+        report(probe, (struct driver_check){ subject, CHECK_PASSED,
+                                             .detail = "the state folder can hold overlays" });
 }
 
 void
@@ -148,6 +181,7 @@ local_probe(struct driver *driver, struct driver_job *job, struct driver_capabil
     check_landlock(&probe);
     check_seccomp(&probe);
     check_folder(&probe);
+    check_images(&probe);
     capabilities->cpu_limit = check_controller(&probe, "cpu limits", CONTROLLER_CPU);
     capabilities->memory_limit = check_controller(&probe, "memory limits", CONTROLLER_MEMORY);
     capabilities->disk_limit = check_disk(&probe);

@@ -9,6 +9,14 @@ extern const size_t api_n_methods;
 /* gateway.c */
 rpc_handler api_health;
 rpc_handler api_get_gateway_info;
+rpc_handler api_check_host;
+
+/* images.c */
+rpc_handler api_list_images;
+rpc_handler api_pull_image;
+rpc_handler api_load_image;
+rpc_handler api_build_image;
+rpc_handler api_remove_image;
 
 /* sandbox_create.c, sandboxes.c */
 rpc_handler api_create_sandbox;

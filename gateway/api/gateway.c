@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "gateway/api/api.h"
 #include "gateway/api/probe.h"
+#include "gateway/doctor.h"
 #include "proto/messages.h"
 
 void
@@ -77,4 +78,20 @@ void
 api_get_gateway_info(struct rpc_call *call, UNUSED const void *request)
 {
     probe_drivers(call, reply_with_info);
+}
+
+static void
+reply_with_checks(struct rpc_call *call, const struct driver_capabilities *found)
+{
+    CheckHostResponse response = CHECK_HOST_RESPONSE__INIT;
+
+    for (size_t i = 0; i < drivers_count(); i++)
+        doctor_add_checks(&response, rpc_arena(call), drivers_at(i)->type->name, &found[i]);
+    rpc_reply(call, &response);
+}
+
+void
+api_check_host(struct rpc_call *call, UNUSED const void *request)
+{
+    probe_drivers(call, reply_with_checks);
 }

@@ -1,12 +1,23 @@
 /* Every RPC that the gateway serves, with the role that it needs. What is not here is refused. */
 #include "gateway/api/api.h"
+#include "nacre/doctor.pb-c.h"
+#include "nacre/images.pb-c.h"
 #include "proto/messages.h"
 
 #define OPENSHELL (&open_shell__descriptor)
+#define DOCTOR (&doctor__descriptor)
+#define IMAGES (&images__descriptor)
 
 const struct rpc_method api_methods[] = {
     { OPENSHELL, "Health", ROLE_USER, api_health },
     { OPENSHELL, "GetGatewayInfo", ROLE_USER, api_get_gateway_info },
+    { DOCTOR, "CheckHost", ROLE_USER, api_check_host },
+
+    { IMAGES, "ListImages", ROLE_USER, api_list_images },
+    { IMAGES, "PullImage", ROLE_ADMIN, api_pull_image },
+    { IMAGES, "LoadImage", ROLE_ADMIN, api_load_image },
+    { IMAGES, "BuildImage", ROLE_ADMIN, api_build_image },
+    { IMAGES, "RemoveImage", ROLE_ADMIN, api_remove_image },
 
     { OPENSHELL, "CreateSandbox", ROLE_USER, api_create_sandbox },
     { OPENSHELL, "GetSandbox", ROLE_USER, api_get_sandbox },

@@ -1,0 +1,13 @@
+/* Building an image from a Dockerfile on this machine, in the driver that --driver names. */
+#pragma once
+
+#include "cli/context.h"
+
+/*
+ * `path` is a Dockerfile, or a folder with one. Its folder is sent, less what .dockerignore names.
+ * Returns the image's name, which is `name`, or for NULL one that the path decides.
+ */
+const char *build_image(struct context *, const char *path, const char *name, struct error *);
+
+/* The image that a --from means: the text itself, or if that is a path, what is built from it. */
+const char *build_if_path(struct context *, const char *from, struct error *);
