@@ -10,6 +10,10 @@ add_library(cli STATIC
     commands/policy.c
     commands/policy_get.c
     commands/policy_update.c
+    commands/inference.c
+    commands/provider.c
+    commands/provider_attach.c
+    commands/provider_write.c
     commands/root.c
     commands/sandbox.c
     commands/sandbox_create.c

@@ -27,4 +27,10 @@ log_level: info
 image_pull_policy: missing
 sandbox_max_processes: 2048
 
+# The default is provider.key in the state folder.
+# provider_key: provider.key
+
+# With `policy`, a sandbox needs a rule for inference.local as for any other host.
+inference_access: all
+
 default_dialect: "0.1"

@@ -47,6 +47,9 @@ struct gateway_config {
     const char *sandbox_image; /* or NULL for each driver's own default */
     enum config_pull_policy image_pull_policy;
     uint64_t sandbox_max_processes;
+
+    const char *provider_key; /* a path, or NULL for the one in the state folder */
+    bool inference_needs_rule;
 };
 
 /* `argv` does not start with the program's name. The settings live in the arena and in `argv`. */

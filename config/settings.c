@@ -123,6 +123,18 @@ assign_dialect(const struct assignment *to, struct error *error)
 }
 
 static int
+assign_inference_access(const struct assignment *to, struct error *error)
+{
+    bool needs_rule = text_equal(to->text, "policy");
+
+    if (!needs_rule && !text_equal(to->text, "all"))
+        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not one of: all, policy",
+                         to->text);
+    *(bool *)to->field = needs_rule;
+    return 0;
+}
+
+static int
 assign_processes(const struct assignment *to, struct error *error)
 {
     return number_parse(to->text, 1, MAX_PROCESSES, to->field, error);
@@ -236,6 +248,19 @@ const struct setting gateway_settings[] = {
         .fallback = "2048",
         .offset = FIELD(sandbox_max_processes),
         .assign = assign_processes,
+    },
+    {
+        .flag = { "provider-key", 0, "FILE", "OPENSHELL_PROVIDER_KEY",
+                  "Key that encrypts providers' secrets [default: in the state folder]" },
+        .offset = FIELD(provider_key),
+        .assign = assign_path,
+    },
+    {
+        .flag = { "inference-access", 0, "all|policy", "OPENSHELL_INFERENCE_ACCESS",
+                  "Which sandboxes may use inference.local" },
+        .fallback = "all",
+        .offset = FIELD(inference_needs_rule),
+        .assign = assign_inference_access,
     },
     {
         .flag = { "default-dialect", 0, "0.0|0.1", "OPENSHELL_DEFAULT_DIALECT",

@@ -12,12 +12,16 @@ add_library(gateway STATIC
     api/files.c
     api/gateway.c
     api/images.c
+    api/inference.c
     api/metadata.c
     api/methods.c
     api/page.c
     api/probe.c
+    api/provider_change.c
+    api/providers.c
     api/receipts.c
     api/sandbox_create.c
+    api/sandbox_providers.c
     api/sandboxes.c
     api/scope.c
     api/waiter.c
@@ -31,6 +35,13 @@ add_library(gateway STATIC
     policy/change.c
     policy/effective.c
     policy/ledger.c
+    provider/draft.c
+    provider/endpoints.c
+    provider/grant.c
+    provider/provider.c
+    provider/route.c
+    provider/vault.c
+    provider/verify.c
     rpc/accept.c
     rpc/call.c
     rpc/caller.c

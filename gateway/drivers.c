@@ -105,6 +105,7 @@ private_paths(const struct gateway_config *config)
     const char *candidates[] = {
         config->state_folder,
         config->tls_key,
+        config->provider_key,
         folders_config(arena, &ignored),
         store_path(config->db_url, arena, &ignored),
     };

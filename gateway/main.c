@@ -15,6 +15,7 @@
 #include "gateway/doctor.h"
 #include "gateway/loop.h"
 #include "gateway/policy/ledger.h"
+#include "gateway/provider/route.h"
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
@@ -105,6 +106,19 @@ open_store(struct error *error)
 }
 
 static int
+load_providers(struct error *error)
+{
+    const struct gateway_config *config = &gateway.config;
+    const char *key = config->provider_key;
+
+    if (key == NULL)
+        key = arena_printf(&gateway.arena, "%s/provider.key", config->state_folder);
+    if (providers_load(key, error) < 0)
+        return -1;
+    return routes_load(config->inference_needs_rule, error);
+}
+
+static int
 prepare_certificates(struct error *error)
 {
     const struct gateway_config *config = &gateway.config;
@@ -191,8 +205,8 @@ start(struct error *error)
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
     if (prepare_process(error) < 0 || prepare_certificates(error) < 0 || open_port(error) < 0 ||
-        open_store(error) < 0 || receipts_load(error) < 0 || ledger_load(error) < 0 ||
-        drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
+        open_store(error) < 0 || receipts_load(error) < 0 || load_providers(error) < 0 ||
+        ledger_load(error) < 0 || drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
         return -1;
     return recovery_begin(serve, (void *)register_for_clients(), error);
 }

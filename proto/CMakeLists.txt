@@ -41,6 +41,7 @@ add_proto_library(api_messages
     nacre/files.proto
     nacre/images.proto
     nacre/policy_records.proto
+    nacre/provider_records.proto
     nacre/records.proto
     openshell/datamodel.proto
     openshell/exec.proto

@@ -83,6 +83,8 @@ dialect_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
         rewrite.dialect != DIALECT_UNKNOWN ? rewrite.dialect : dialect_of_scope(request);
     if (shown == DIALECT_0_0 && descriptor == &create_sandbox_request__descriptor)
         outlive_command(request, arena);
+    if (shown == DIALECT_0_0 && descriptor == &delete_provider_request__descriptor)
+        ((DeleteProviderRequest *)request)->allow_missing = true;
     if (shown != DIALECT_UNKNOWN)
         *dialect = shown;
     return request;

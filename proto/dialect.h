@@ -7,6 +7,7 @@
  *  - a sandbox's id stays in the field that holds a name today;
  *  - the offset N becomes the page token "@N";
  *  - a host and port in AddAllowRules or AddDenyRules become a target with nothing else set;
+ *  - the deletion of a provider allows it to be missing;
  *  - a create that sets a command gains the annotation ANNOTATION_OUTLIVE_COMMAND.
  *
  * A request that could have a selector and has none counts as older, unless it is `global`. Replies

@@ -5,6 +5,8 @@ extern const struct command logs_command;
 extern const struct command policy_command;
 extern const struct command settings_command;
 extern const struct command image_command;
+extern const struct command provider_command;
+extern const struct command inference_command;
 extern const struct command gateway_command;
 extern const struct command status_command;
 extern const struct command doctor_command;
@@ -19,6 +21,8 @@ static const struct command *const groups[] = {
     &policy_command,
     &settings_command,
     &image_command,
+    &provider_command,
+    &inference_command,
     &gateway_command,
     &status_command,
     &doctor_command,

@@ -333,6 +333,7 @@ static const struct command delete_command = {
 extern const struct command sandbox_create_command;
 extern const struct command sandbox_exec_command;
 extern const struct command sandbox_connect_command;
+extern const struct command sandbox_provider_command;
 
 static const struct command *const commands[] = {
     /* clang-format off */
@@ -341,6 +342,7 @@ static const struct command *const commands[] = {
     &get_command,
     &sandbox_exec_command,
     &sandbox_connect_command,
+    &sandbox_provider_command,
     &stop_command,
     &start_command,
     &delete_command,

@@ -116,6 +116,10 @@ read_spec(struct context *context, SandboxSpec *spec, struct error *error)
     if (image != NULL || template->resources != NULL)
         spec->template_ = template;
 
+    struct strings providers = options_all(&context->options, &context->arena, "provider");
+    spec->providers = providers.items;
+    spec->n_providers = providers.count;
+
     return context_pairs(context, "env", &spec->base, "environment", error);
 }
 
@@ -263,6 +267,7 @@ static const struct flag create_flags[] = {
     { "gpu", 0, "[N]", NULL, "Give it a GPU, or N of them" },
     { "label", 0, "KEY=VALUE", NULL, "Add a label; may be repeated" },
     { "env", 0, "KEY=VALUE", NULL, "Set a variable, never a secret; may be repeated" },
+    { "provider", 0, "NAME", NULL, "Let it use a provider's secrets; may be repeated" },
     { "detach", 0, NULL, NULL, "Return once it is Ready; the command runs on" },
     { "keep", 0, NULL, NULL, "Keep it after the command ends, as is the default" },
     { "no-keep", 0, NULL, NULL, "Delete it when the command or shell ends" },

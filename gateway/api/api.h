@@ -48,3 +48,18 @@ rpc_handler api_get_sandbox_logs;
 /* exec.c */
 rpc_handler api_exec_sandbox;
 rpc_handler api_exec_sandbox_interactive;
+
+/* providers.c, sandbox_providers.c */
+rpc_handler api_create_provider;
+rpc_handler api_get_provider;
+rpc_handler api_list_providers;
+rpc_handler api_update_provider;
+rpc_handler api_delete_provider;
+rpc_handler api_list_sandbox_providers;
+rpc_handler api_attach_sandbox_provider;
+rpc_handler api_detach_sandbox_provider;
+
+/* inference.c */
+rpc_handler api_set_inference_route;
+rpc_handler api_get_inference_route;
+rpc_handler api_delete_inference_route;

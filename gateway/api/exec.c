@@ -5,6 +5,7 @@
 
 #include "gateway/api/api.h"
 #include "gateway/api/scope.h"
+#include "gateway/provider/grant.h"
 #include "gateway/sandbox/command.h"
 #include "gateway/sandbox/spec.h"
 #include "proto/time.h"
@@ -142,7 +143,8 @@ check_request(const ExecSandboxRequest *request, struct error *error)
 }
 
 static Link__Down *
-translate(const ExecSandboxRequest *request, bool interactive, struct arena *arena)
+translate(const ExecSandboxRequest *request, const struct sandbox *sandbox, bool interactive,
+          struct arena *arena)
 {
     Link__Down *down = wire_new(arena, &link__down__descriptor);
     Link__Exec *exec = wire_new(arena, &link__exec__descriptor);
@@ -158,6 +160,7 @@ translate(const ExecSandboxRequest *request, bool interactive, struct arena *are
     exec->timeout_ms = (uint64_t)duration_to_ms(request->execution_timeout);
     exec->no_login = request->no_login_shell;
     exec->hold_input = interactive || request->stdin.len > 0;
+    grant_add_placeholders(sandbox, exec, arena);
 
     if (request->tty) {
         exec->terminal = wire_new(arena, &link__resize__descriptor);
@@ -185,7 +188,7 @@ start(struct rpc_call *call, const ExecSandboxRequest *request, bool interactive
         sandbox = scope_ready_sandbox(call, request->workspace_scope, request->sandbox, &error);
     if (sandbox != NULL)
         exec->command =
-            command_start(sandbox->link, translate(request, interactive, rpc_arena(call)),
+            command_start(sandbox->link, translate(request, sandbox, interactive, rpc_arena(call)),
                           &command_events, exec, &error);
     if (exec->command == NULL) {
         rpc_fail(call, &error);

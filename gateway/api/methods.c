@@ -8,6 +8,8 @@
 #define DOCTOR (&doctor__descriptor)
 #define IMAGES (&images__descriptor)
 
+#define INFERENCE (&inference__descriptor)
+
 const struct rpc_method api_methods[] = {
     { OPENSHELL, "Health", ROLE_USER, api_health },
     { OPENSHELL, "GetGatewayInfo", ROLE_USER, api_get_gateway_info },
@@ -45,6 +47,23 @@ const struct rpc_method api_methods[] = {
 
     { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
     { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
+
+    /* Whoever may write a provider can aim its secrets, and the gateway's own requests, anywhere.
+     */
+    { OPENSHELL, "CreateProvider", ROLE_ADMIN, api_create_provider },
+    { OPENSHELL, "UpdateProvider", ROLE_ADMIN, api_update_provider },
+    { OPENSHELL, "DeleteProvider", ROLE_ADMIN, api_delete_provider },
+    { OPENSHELL, "GetProvider", ROLE_USER, api_get_provider },
+    { OPENSHELL, "ListProviders", ROLE_USER, api_list_providers },
+    { OPENSHELL, "ListSandboxProviders", ROLE_USER, api_list_sandbox_providers },
+    { OPENSHELL, "AttachSandboxProvider", ROLE_USER, api_attach_sandbox_provider },
+    { OPENSHELL, "DetachSandboxProvider", ROLE_USER, api_detach_sandbox_provider },
+
+    { INFERENCE, "SetInferenceRoute", ROLE_ADMIN, api_set_inference_route },
+    { INFERENCE, "SetClusterInference", ROLE_ADMIN, api_set_inference_route },
+    { INFERENCE, "DeleteInferenceRoute", ROLE_ADMIN, api_delete_inference_route },
+    { INFERENCE, "GetInferenceRoute", ROLE_USER, api_get_inference_route },
+    { INFERENCE, "GetClusterInference", ROLE_USER, api_get_inference_route },
 };
 
 const size_t api_n_methods = COUNT(api_methods);

@@ -6,6 +6,7 @@
 #include "gateway/api/metadata.h"
 #include "gateway/api/scope.h"
 #include "gateway/api/waiter.h"
+#include "gateway/provider/grant.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/spec.h"
 #include "policy/policy.h"
@@ -123,6 +124,9 @@ make_record(struct rpc_call *call, const CreateSandboxRequest *request, SandboxR
     if (request->spec->policy != NULL &&
         (record->spec->policy = policy_accept(arena, request->spec->policy, NULL, error)) == NULL)
         return error_invalid(error, "spec.policy", "%s", error->message);
+
+    if (grant_accept(workspace, record->spec, arena, error) < 0)
+        return -1;
 
     const char *name = choose_name(workspace, request->name, arena, error);
     if (name == NULL)

@@ -1,6 +1,7 @@
 #include "gateway/egress/configure.h"
 
 #include "gateway/policy/effective.h"
+#include "gateway/provider/grant.h"
 #include "proto/wire.h"
 
 Egress__Configure *
@@ -9,5 +10,6 @@ egress_configure(struct sandbox *sandbox, struct arena *arena, UNUSED struct err
     Egress__Configure *configure = wire_new(arena, &egress__configure__descriptor);
 
     configure->policy = effective_policy(sandbox, arena);
+    grant_add_secrets(sandbox, configure, arena);
     return configure;
 }

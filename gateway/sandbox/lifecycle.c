@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "gateway/policy/effective.h"
+#include "gateway/provider/grant.h"
 #include "gateway/sandbox/link.h"
 #include "gateway/sandbox/spec.h"
 #include "proto/annotations.h"
@@ -104,6 +105,7 @@ supervisor_greeted(void *context, const Link__Hello *hello, struct arena *arena,
 
     Link__Configure *configure = spec_configure(record, &sandbox->lifecycle->image, arena);
     configure->max_processes = max_processes;
+    grant_add_placeholders(sandbox, configure->main, arena);
     return configure;
 }
 

@@ -57,6 +57,7 @@ sandbox_remove(struct sandbox *sandbox)
 
     journal_free(&sandbox->journal);
     free(sandbox->confinement);
+    arena_free(&sandbox->providers_arena);
     arena_free(&sandbox->arena);
     free(sandbox);
 }

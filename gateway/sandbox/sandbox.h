@@ -40,7 +40,8 @@ struct sandbox {
     struct driver_sandbox placement;
 
     SandboxRecord *record;
-    bool recorded; /* until then it may yet be refused, and is not acknowledged */
+    struct arena providers_arena; /* has the spec's list of providers, once that has changed */
+    bool recorded;                /* until then it may yet be refused, and is not acknowledged */
     struct journal journal;
 
     SandboxPhase phase;

@@ -81,7 +81,6 @@ unenforced_field(const SandboxSpec *spec, const SandboxTemplate *template)
         const char *name;
         bool is_set;
     } fields[] = {
-        { "spec.providers", spec->n_providers > 0 },
         { "spec.provider_attachment_epoch", !text_empty(spec->provider_attachment_epoch) },
         { "spec.restart_policy",
           spec->restart_policy != SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_UNSPECIFIED &&

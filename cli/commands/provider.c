@@ -1,0 +1,305 @@
+/* provider get, list and delete. */
+#include "cli/commands/provider.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "cli/output.h"
+#include "config/provider_types.h"
+
+#define PAGE_SIZE_WANTED 500
+
+#define KEYS(arena, message, field) \
+    keys_of(arena, MAP_ENTRIES(message, field), (message)->n_##field)
+
+static Provider *
+fill_gaps(Provider *provider, struct arena *arena)
+{
+    if (provider->metadata == NULL)
+        provider->metadata = wire_new(arena, &object_meta__descriptor);
+    return provider;
+}
+
+Provider *
+provider_of_reply(struct context *context, ProviderResponse *reply, struct error *error)
+{
+    if (reply != NULL && reply->provider == NULL)
+        error_set(error, ERROR_INTERNAL, "the gateway's answer holds no provider");
+    if (reply == NULL || reply->provider == NULL)
+        return NULL;
+    return fill_gaps(reply->provider, &context->arena);
+}
+
+Provider *
+provider_get(struct context *context, const char *name, struct error *error)
+{
+    GetProviderRequest request = GET_PROVIDER_REQUEST__INIT;
+
+    request.name = name;
+    request.workspace_scope = context_scope(context);
+    return provider_of_reply(
+        context, context_call(context, OPENSHELL(GetProvider, provider_response), &request, error),
+        error);
+}
+
+void
+providers_add(struct context *context, struct providers *providers, Provider **page, size_t count)
+{
+    Provider **items = arena_alloc(&context->arena, providers->count + count, sizeof(Provider *));
+
+    for (size_t i = 0; i < providers->count; i++)
+        items[i] = providers->items[i];
+    for (size_t i = 0; i < count; i++)
+        items[providers->count++] = fill_gaps(page[i], &context->arena);
+    providers->items = items;
+}
+
+static struct strings
+keys_of(struct arena *arena, struct map_entry *const *entries, size_t count)
+{
+    struct strings keys = { 0 };
+
+    for (size_t i = 0; i < count; i++)
+        strings_add(&keys, arena, entries[i]->key);
+    return keys;
+}
+
+/* Where the gateway lets its secrets go. Other values of its config are never shown. */
+static struct strings
+destinations_of(struct arena *arena, const Provider *provider)
+{
+    struct error unknown;
+    const struct provider_type *type = provider_type_find(provider->type, &unknown);
+
+    return text_split(arena, type == NULL ? "" : provider_type_endpoints(type, provider), ',');
+}
+
+static void
+put_list(json_t *object, const char *key, struct strings items)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < items.count; i++)
+        json_array_append_new(list, json_string(items.items[i]));
+    json_object_set_new(object, key, list);
+}
+
+/* With the field names of NVIDIA's CLI. */
+static json_t *
+document_of(struct arena *arena, const Provider *provider)
+{
+    const ObjectMeta *metadata = provider->metadata;
+    json_t *document = json_object();
+    json_t *expiries = json_object();
+
+    document_put_text(document, "id", metadata->id);
+    document_put_text(document, "name", metadata->name);
+    document_put_text(document, "workspace", metadata->workspace);
+    document_put_text(document, "type", provider->type);
+    put_list(document, "credential_keys", KEYS(arena, provider, credentials));
+    put_list(document, "config_keys", KEYS(arena, provider, config));
+    put_list(document, "endpoints", destinations_of(arena, provider));
+    json_object_set_new(document, "labels", DOCUMENT_MAP(metadata, labels));
+    document_put_number(document, "resource_version", (int64_t)metadata->resource_version);
+    document_put_text(document, "created_at", output_time(arena, metadata->created_time));
+
+    for (size_t i = 0; i < provider->n_credential_expiration_times; i++)
+        document_put_number(expiries, provider->credential_expiration_times[i]->key,
+                            timestamp_to_ms(provider->credential_expiration_times[i]->value));
+    json_object_set_new(document, "credential_expires_at_ms", expiries);
+    return document;
+}
+
+static void
+print_table(struct arena *arena, struct providers providers, bool everywhere)
+{
+    const char *titles = "WORKSPACE,NAME,TYPE,CREDENTIAL_KEYS,CONFIG_KEYS";
+    struct grid grid = grid_start(arena, everywhere ? titles : text_after(titles, "WORKSPACE,"));
+
+    for (size_t i = 0; i < providers.count; i++) {
+        const Provider *provider = providers.items[i];
+
+        if (everywhere)
+            grid_add(&grid, STYLE_PLAIN, provider->metadata->workspace);
+        grid_add(&grid, STYLE_PLAIN, provider->metadata->name);
+        grid_add(&grid, STYLE_PLAIN, provider->type);
+        grid_add(&grid, STYLE_PLAIN, arena_printf(arena, "%zu", provider->n_credentials));
+        grid_add(&grid, STYLE_PLAIN, arena_printf(arena, "%zu", provider->n_config));
+    }
+    grid_print(&grid, stdout);
+}
+
+int
+providers_print(struct context *context, struct providers providers, const char *none,
+                struct error *error)
+{
+    bool everywhere = options_has(&context->options, "all-workspaces");
+
+    if (context->format != FORMAT_TABLE) {
+        json_t *documents = json_array();
+
+        for (size_t i = 0; i < providers.count; i++)
+            json_array_append_new(documents, document_of(&context->arena, providers.items[i]));
+        return document_print(documents, context->format, stdout, error);
+    }
+
+    if (options_has(&context->options, "names")) {
+        for (size_t i = 0; i < providers.count; i++) {
+            const ObjectMeta *metadata = providers.items[i]->metadata;
+
+            output_line(stdout, STYLE_PLAIN, "%s%s%s", everywhere ? metadata->workspace : "",
+                        everywhere ? "/" : "", metadata->name);
+        }
+    } else if (providers.count == 0) {
+        output_line(stdout, STYLE_PLAIN, "%s", none);
+    } else {
+        print_table(&context->arena, providers, everywhere);
+    }
+    return 0;
+}
+
+static int
+run_list(struct context *context, struct error *error)
+{
+    ListProvidersRequest request = LIST_PROVIDERS_REQUEST__INIT;
+    struct providers providers = { 0 };
+    uint64_t limit = UINT32_MAX;
+    uint64_t offset = 0;
+
+    if (context_number(context, "limit", 1, UINT32_MAX, &limit, error) < 0 ||
+        context_number(context, "offset", 0, UINT32_MAX, &offset, error) < 0)
+        return -1;
+
+    request.page_size = (int32_t)MIN(offset + limit, PAGE_SIZE_WANTED);
+    request.workspace_scope = context_scope(context);
+    if (options_has(&context->options, "all-workspaces")) {
+        request.workspace_scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
+        request.workspace_scope->all_workspaces =
+            wire_new(&context->arena, &all_workspaces__descriptor);
+    }
+
+    do {
+        const ListProvidersResponse *page = context_call(
+            context, OPENSHELL(ListProviders, list_providers_response), &request, error);
+
+        if (page == NULL)
+            return -1;
+        providers_add(context, &providers, page->providers, page->n_providers);
+        request.page_token = page->next_page_token;
+    } while (!text_empty(request.page_token) && providers.count < offset + limit);
+
+    size_t skipped = MIN(offset, providers.count);
+    providers.items += skipped;
+    providers.count = MIN(providers.count - skipped, limit);
+    return providers_print(context, providers, "No providers found.", error);
+}
+
+static void
+print_list(struct arena *arena, const char *label, struct strings items)
+{
+    output_field(label, STYLE_PLAIN, "%s",
+                 items.count == 0 ? "<none>" : text_join(arena, items.items, items.count, ", "));
+}
+
+static int
+run_get(struct context *context, struct error *error)
+{
+    struct arena *arena = &context->arena;
+    const Provider *provider = provider_get(context, context_operand(context, 0), error);
+
+    if (provider == NULL)
+        return -1;
+    if (context->format != FORMAT_TABLE)
+        return document_print(document_of(arena, provider), context->format, stdout, error);
+
+    output_heading("Provider:");
+    output_field("Id", STYLE_PLAIN, "%s", provider->metadata->id);
+    output_field("Name", STYLE_PLAIN, "%s", provider->metadata->name);
+    output_field("Type", STYLE_PLAIN, "%s", provider->type);
+    output_field("Resource version", STYLE_PLAIN, "%" PRIu64, provider->metadata->resource_version);
+    print_list(arena, "Credential keys", KEYS(arena, provider, credentials));
+    print_list(arena, "Config keys", KEYS(arena, provider, config));
+    print_list(arena, "Endpoints", destinations_of(arena, provider));
+
+    for (size_t i = 0; i < provider->n_credential_expiration_times; i++)
+        output_field("Expires", STYLE_PLAIN, "%s at %s",
+                     provider->credential_expiration_times[i]->key,
+                     output_time(arena, provider->credential_expiration_times[i]->value));
+    return 0;
+}
+
+static int
+run_delete(struct context *context, struct error *error)
+{
+    DeleteProviderRequest request = DELETE_PROVIDER_REQUEST__INIT;
+    int status = EXIT_SUCCESS;
+
+    if (context_connect(context, error) == NULL)
+        return -1;
+
+    request.workspace_scope = context_scope(context);
+    for (size_t i = 0; (request.name = context_operand(context, i)) != NULL; i++) {
+        if (context_call(context, OPENSHELL(DeleteProvider, delete_provider_response), &request,
+                         error) != NULL) {
+            output_done(stdout, "Deleted provider %s", request.name);
+        } else {
+            output_error(error);
+            status = EXIT_FAILURE;
+        }
+    }
+    return status;
+}
+
+static const struct flag list_flags[] = {
+    { "all-workspaces", 0, NULL, NULL, "Those of every workspace" },
+    { "names", 0, NULL, NULL, "Print only names, one a line" },
+    { "limit", 0, "N", NULL, "At most this many; by default, all" },
+    { "offset", 0, "N", NULL, "Skip this many first" },
+    { 0 },
+};
+
+static const struct command list_command = {
+    .name = "list",
+    .summary = "List providers",
+    .examples = TEXTS("provider list", "provider list --output json"),
+    .flags = list_flags,
+    .conflicts = TEXTS("names output"),
+    .has_output = true,
+    .run = run_list,
+};
+
+static const struct command get_command = {
+    .name = "get",
+    .summary = "Show a provider's variables and endpoints, never its secrets",
+    .examples = TEXTS("provider get github"),
+    .operands = "PROVIDER",
+    .has_output = true,
+    .run = run_get,
+};
+
+static const struct command delete_command = {
+    .name = "delete",
+    .summary = "Delete providers that no sandbox has attached",
+    .examples = TEXTS("provider delete github openai"),
+    .operands = "PROVIDER...",
+    .run = run_delete,
+};
+
+static const struct command *const commands[] = {
+    /* clang-format off */
+    &provider_create_command,
+    &list_command,
+    &get_command,
+    &provider_update_command,
+    &delete_command,
+    NULL,
+    /* clang-format on */
+};
+
+const struct command provider_command = {
+    .name = "provider",
+    .summary = "Keep secrets that sandboxes can use but never see",
+    .examples = TEXTS("provider create --name github --type github --from-existing",
+                      "sandbox create --provider github --policy policy.yaml"),
+    .children = commands,
+};
