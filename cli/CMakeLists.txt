@@ -6,11 +6,11 @@ add_library(cli STATIC
     commands/doctor.c
     commands/gateway.c
     commands/image.c
+    commands/inference.c
     commands/logs.c
     commands/policy.c
     commands/policy_get.c
     commands/policy_update.c
-    commands/inference.c
     commands/provider.c
     commands/provider_attach.c
     commands/provider_write.c

@@ -7,7 +7,6 @@
 #define OPENSHELL (&open_shell__descriptor)
 #define DOCTOR (&doctor__descriptor)
 #define IMAGES (&images__descriptor)
-
 #define INFERENCE (&inference__descriptor)
 
 const struct rpc_method api_methods[] = {
