@@ -18,9 +18,16 @@ add_library(cli STATIC
     commands/sandbox.c
     commands/sandbox_create.c
     commands/sandbox_exec.c
+    commands/sandbox_files.c
     commands/settings.c
     commands/status.c
     context.c
+    copy/download.c
+    copy/ignored.c
+    copy/paths.c
+    copy/requested.c
+    copy/tally.c
+    copy/upload.c
     document.c
     exec.c
     help.c
@@ -40,9 +47,10 @@ add_library(cli STATIC
     rpc/tls.c
     sandbox.c
     sink.c
+    structure.c
     terminal.c
 )
-target_link_libraries(cli PUBLIC config policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
+target_link_libraries(cli PUBLIC config files policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
 
 add_executable(openshell main.c)
 target_link_libraries(openshell PRIVATE cli)
@@ -50,3 +58,6 @@ target_link_libraries(openshell PRIVATE cli)
 # The second name is for hosts where `openshell` is NVIDIA's.
 add_custom_command(TARGET openshell POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink openshell $<TARGET_FILE_DIR:openshell>/nacre)
+
+install(TARGETS openshell)
+install(PROGRAMS $<TARGET_FILE_DIR:openshell>/nacre TYPE BIN)

@@ -9,6 +9,7 @@
 const struct flag command_global_flags[] = {
     { "gateway", 'g', "GATEWAY", "OPENSHELL_GATEWAY", "Use this gateway, not the active one" },
     { "gateway-endpoint", 0, "URL", "OPENSHELL_GATEWAY_ENDPOINT", "Connect to this address" },
+    { "gateway-insecure", 0, NULL, NULL, NULL },
     { "workspace", 0, "NAME", "OPENSHELL_WORKSPACE", "Work in this workspace, not in default" },
     { "verbose", 'v', NULL, NULL, "Log each call to stderr" },
     { "help", 'h', NULL, NULL, "Show help" },
@@ -158,6 +159,12 @@ command_parse(const struct invocation *invocation, struct context *context, stru
         return -1;
     if (options_has(options, "help") || options_has(options, "version"))
         return 0;
+
+    if (options_has(options, "gateway-insecure"))
+        return error_set(error, ERROR_INVALID_ARGUMENT,
+                         "--gateway-insecure is refused: a gateway is always verified\n"
+                         "Register it with its CA: %s gateway add URL --certs FOLDER",
+                         output_program());
 
     if (command->trailing == TRAILING_NONE) {
         for (size_t i = 0; i < options->trailing.count; i++)

@@ -37,6 +37,13 @@ static const struct script {
       "    set -q found[1]; and printf '%s\\n' $found; or __fish_complete_path \"$word\"\n"
       "end\n"
       "complete -c @ -f -a '(__@_complete)'\n" },
+    { "powershell",
+      "Register-ArgumentCompleter -Native -CommandName @ -ScriptBlock {\n"
+      "    param($word, $line, $cursor)\n"
+      "    $before = @@($line.CommandElements | Select-Object -Skip 1 |\n"
+      "        Where-Object { $_.Extent.EndOffset -lt $cursor } | ForEach-Object { \"$_\" })\n"
+      "    & @ __complete '--' @@before \"$word\" 2>$null\n"
+      "}\n" },
 };
 
 static void
@@ -63,7 +70,8 @@ run_completions(struct context *context, struct error *error)
             return 0;
         }
     }
-    return context_misuse(context, error, "the shell \"%s\" is not one of: bash, zsh, fish", shell);
+    return context_misuse(context, error,
+                          "the shell \"%s\" is not one of: bash, zsh, fish, powershell", shell);
 }
 
 static void
@@ -212,7 +220,7 @@ const struct command completions_command = {
     .details = "Load it from ~/.bashrc or ~/.zshrc, or save it where the shell looks for them.\n",
     .examples = TEXTS("completions bash > ~/.local/share/bash-completion/completions/openshell",
                       "completions fish | source"),
-    .operands = "bash|zsh|fish",
+    .operands = "bash|zsh|fish|powershell",
     .run = run_completions,
 };
 

@@ -1,9 +1,11 @@
 #include <arpa/inet.h>
+#include <limits.h>
 #include <strings.h>
 
 #include "base/file.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/exec.h"
 #include "cli/output.h"
 #include "config/folders.h"
 
@@ -104,20 +106,38 @@ warn_if_overridden(const char *name)
                        variable);
 }
 
+/* Returns the name that is typed; an empty line keeps the active one. */
+static const char *
+ask_for_name(struct context *context, struct error *error)
+{
+    char line[NAME_MAX + 2];
+
+    output_text(stderr, STYLE_BOLD, "Gateway to use [%s]: ", active_name(context));
+    if (fgets(line, sizeof(line), stdin) == NULL) {
+        error_set(error, ERROR_CANCELLED, "no gateway was chosen");
+        return NULL;
+    }
+
+    struct strings typed = text_split(&context->arena, line, '\n');
+    return typed.count == 0 || text_empty(typed.items[0]) ? active_name(context) : typed.items[0];
+}
+
 static int
 run_select(struct context *context, struct error *error)
 {
     const char *name = context_operand(context, 0);
 
-    if (name == NULL) {
-        if (run_list(context, error) < 0)
-            return -1;
+    if (name == NULL && run_list(context, error) < 0)
+        return -1;
+    if (name == NULL && !exec_wants_tty(context)) {
         output_line(stderr, STYLE_PLAIN, "Select a gateway with: %s gateway select NAME",
                     output_program());
         return 0;
     }
 
-    if (registry_select(name, error) < 0)
+    if (name == NULL)
+        name = ask_for_name(context, error);
+    if (name == NULL || registry_select(name, error) < 0)
         return -1;
     output_done(stderr, "Active gateway set to '%s'", name);
     warn_if_overridden(name);
@@ -166,6 +186,16 @@ read_certificates(struct context *context, struct registration *gateway, struct 
                      gateway->name, cause.message);
 }
 
+/* ssh://USER@HOST:PORT is OpenShell's way to write https://HOST:PORT --remote USER@HOST. */
+static const char *
+plain_url(struct arena *arena, const char *url)
+{
+    const char *rest = text_after(url, "ssh://");
+    const char *at = strrchr(url, '@');
+
+    return rest == NULL ? url : arena_printf(arena, "https://%s", at == NULL ? rest : at + 1);
+}
+
 static int
 describe_new(struct context *context, struct registration *gateway, struct error *error)
 {
@@ -173,7 +203,8 @@ describe_new(struct context *context, struct registration *gateway, struct error
     struct endpoint endpoint;
     struct registration existing;
 
-    if (endpoint_parse(context_operand(context, 0), &endpoint, error) < 0)
+    if (endpoint_parse(plain_url(&context->arena, context_operand(context, 0)), &endpoint, error) <
+        0)
         return -1;
 
     bool loopback = is_loopback(endpoint.host);
@@ -310,6 +341,24 @@ run_info(struct context *context, struct error *error)
     return 0;
 }
 
+static int
+run_login(UNUSED struct context *context, struct error *error)
+{
+    return error_set(error, ERROR_UNIMPLEMENTED,
+                     "there is no login: a gateway knows you by your client certificate\n"
+                     "Check that it does with: %s status\n"
+                     "Forget the certificate with: %s gateway remove",
+                     output_program(), output_program());
+}
+
+static const struct command login_command = {
+    .name = "login",
+    .alias = "logout",
+    .examples = TEXTS("gateway login"),
+    .operands = "[GATEWAY]",
+    .run = run_login,
+};
+
 static const struct command list_command = {
     .name = "list",
     .summary = "List the registered gateways",
@@ -371,6 +420,7 @@ static const struct command *const commands[] = {
     &add_command,
     &remove_command,
     &info_command,
+    &login_command,
     NULL,
     /* clang-format on */
 };

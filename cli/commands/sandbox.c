@@ -334,6 +334,8 @@ extern const struct command sandbox_create_command;
 extern const struct command sandbox_exec_command;
 extern const struct command sandbox_connect_command;
 extern const struct command sandbox_provider_command;
+extern const struct command sandbox_upload_command;
+extern const struct command sandbox_download_command;
 
 static const struct command *const commands[] = {
     /* clang-format off */
@@ -343,6 +345,8 @@ static const struct command *const commands[] = {
     &sandbox_exec_command,
     &sandbox_connect_command,
     &sandbox_provider_command,
+    &sandbox_upload_command,
+    &sandbox_download_command,
     &stop_command,
     &start_command,
     &delete_command,

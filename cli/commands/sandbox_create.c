@@ -1,11 +1,13 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/copy/copy.h"
 #include "cli/exec.h"
 #include "cli/image/build.h"
 #include "cli/interrupt.h"
 #include "cli/policy.h"
 #include "cli/sandbox.h"
+#include "cli/structure.h"
 #include "proto/annotations.h"
 
 static const struct limit {
@@ -18,28 +20,10 @@ static const struct limit {
     { "disk", "ephemeral-storage", number_parse_bytes },
 };
 
-/* Returns the new field's value, for the caller to fill. */
-static Value *
-add_field(struct arena *arena, Struct *object, const char *key)
-{
-    Struct__FieldsEntry **fields =
-        arena_alloc(arena, object->n_fields + 1, sizeof(Struct__FieldsEntry *));
-    Struct__FieldsEntry *field = wire_new(arena, &struct__fields_entry__descriptor);
-
-    field->key = key;
-    field->value = wire_new(arena, &value__descriptor);
-    for (size_t i = 0; i < object->n_fields; i++)
-        fields[i] = object->fields[i];
-    fields[object->n_fields++] = field;
-    object->fields = fields;
-    return field->value;
-}
-
 static int
 read_limits(struct context *context, SandboxTemplate *template, struct error *error)
 {
-    struct arena *arena = &context->arena;
-    Struct *given = wire_new(arena, &struct__descriptor);
+    json_auto_t *given = json_object();
 
     for (const struct limit *limit = limits; limit < limits + COUNT(limits); limit++) {
         const char *text = options_get(&context->options, limit->flag);
@@ -50,19 +34,52 @@ read_limits(struct context *context, SandboxTemplate *template, struct error *er
         if (limit->parse(text, &amount, error) < 0)
             return error_wrap(error, "--%s", limit->flag);
 
-        Value *value = add_field(arena, given, limit->key);
-        value->kind_case = VALUE__KIND_STRING_VALUE;
-        value->string_value = text;
+        document_put_text(given, limit->key, text);
     }
 
-    if (given->n_fields > 0) {
-        template->resources = wire_new(arena, &struct__descriptor);
-
-        Value *value = add_field(arena, template->resources, "limits");
-        value->kind_case = VALUE__KIND_STRUCT_VALUE;
-        value->struct_value = given;
-    }
+    json_auto_t *resources = json_pack("{sO}", "limits", given);
+    if (json_object_size(given) > 0)
+        template->resources = structure_of_json(&context->arena, resources);
     return 0;
+}
+
+static int
+read_driver_config(struct context *context, SandboxTemplate *template, struct error *error)
+{
+    const char *text = options_get(&context->options, "driver-config-json");
+
+    if (text != NULL &&
+        (template->driver_config = structure_parse(&context->arena, text, error)) == NULL)
+        return context_misuse(context, error, "--driver-config-json: %s", error->message);
+    return 0;
+}
+
+static bool
+suggests_a_secret(struct arena *arena, const char *name)
+{
+    static const char *const words[] = { "TOKEN",       "SECRET",  "PASSWORD",   "CREDENTIAL",
+                                         "CREDENTIALS", "API_KEY", "ACCESS_KEY", "PRIVATE_KEY" };
+    const char *padded = arena_printf(arena, "_%s_", name);
+
+    for (size_t i = 0; i < COUNT(words); i++) {
+        if (strcasestr(padded, arena_printf(arena, "_%s_", words[i])) != NULL)
+            return true;
+    }
+    return false;
+}
+
+static void
+warn_of_secrets(struct context *context, const SandboxSpec *spec)
+{
+    if (options_has(&context->options, "no-credential-warnings"))
+        return;
+
+    for (size_t i = 0; i < spec->n_environment; i++) {
+        if (suggests_a_secret(&context->arena, spec->environment[i]->key))
+            output_warning("%s looks like a credential, and all in the sandbox can read it\n"
+                           "To keep it outside, attach a provider with --provider instead",
+                           spec->environment[i]->key);
+    }
 }
 
 static int
@@ -111,9 +128,9 @@ read_spec(struct context *context, SandboxSpec *spec, struct error *error)
     if (image != NULL)
         template->image = image;
     if (read_limits(context, template, error) < 0 || read_gpu(context, spec, error) < 0 ||
-        read_policy(context, spec, error) < 0)
+        read_driver_config(context, template, error) < 0 || read_policy(context, spec, error) < 0)
         return -1;
-    if (image != NULL || template->resources != NULL)
+    if (image != NULL || template->resources != NULL || template->driver_config != NULL)
         spec->template_ = template;
 
     struct strings providers = options_all(&context->options, &context->arena, "provider");
@@ -188,7 +205,7 @@ use(struct context *context, Sandbox *created, struct error *error)
 
     const Sandbox *ready =
         sandbox_await(context, created, SANDBOX_PHASE__SANDBOX_PHASE_READY, error);
-    if (ready == NULL)
+    if (ready == NULL || copy_requested(context, name, error) < 0)
         return -1;
 
     if (attaches(context))
@@ -232,21 +249,42 @@ use_and_delete(struct context *context, Sandbox *sandbox, struct error *error)
 }
 
 static int
+check_flags(struct context *context, struct error *error)
+{
+    const struct options *options = &context->options;
+    const char *approval = options_get(options, "approval-mode");
+
+    if (context->format != FORMAT_TABLE && attaches(context))
+        return context_misuse(context, error,
+                              "--output would mix with the command's output; add --detach");
+    if (options_has(options, "upload") && options_has(options, "detach") &&
+        options->trailing.count > 0)
+        return context_misuse(context, error,
+                              "with --detach the command would start before the upload; leave "
+                              "--detach out, or run the command with exec afterwards");
+    if (approval != NULL && !text_equal(approval, "manual"))
+        return context_misuse(context, error,
+                              "--approval-mode can only be manual: a sandbox never changes its "
+                              "own policy");
+    return copy_check_requested(context, error);
+}
+
+static int
 run_create(struct context *context, struct error *error)
 {
     CreateSandboxRequest request = CREATE_SANDBOX_REQUEST__INIT;
     bool keep = !options_has(&context->options, "no-keep");
 
-    if (context->format != FORMAT_TABLE && attaches(context))
-        return context_misuse(context, error,
-                              "--output would mix with the command's output; add --detach");
-    if (read_request(context, &request, error) < 0 || context_connect(context, error) == NULL)
+    if (check_flags(context, error) < 0 || read_request(context, &request, error) < 0 ||
+        context_connect(context, error) == NULL)
         return -1;
 
     SandboxTemplate *template = request.spec->template_;
     if (template != NULL &&
         (template->image = build_if_path(context, template->image, error)) == NULL)
         return -1;
+
+    warn_of_secrets(context, request.spec);
     if (!keep && interrupt_defer(error) < 0)
         return -1;
 
@@ -268,6 +306,11 @@ static const struct flag create_flags[] = {
     { "label", 0, "KEY=VALUE", NULL, "Add a label; may be repeated" },
     { "env", 0, "KEY=VALUE", NULL, "Set a variable, never a secret; may be repeated" },
     { "provider", 0, "NAME", NULL, "Let it use a provider's secrets; may be repeated" },
+    { "no-credential-warnings", 0, NULL, NULL, "Do not warn of a variable that looks secret" },
+    { "upload", 0, "PATH[:TO]", NULL, "Copy a file or folder in first; may be repeated" },
+    { "no-git-ignore", 0, NULL, NULL, "Also upload .git, and what git ignores" },
+    { "driver-config-json", 0, "JSON", NULL, "Settings for drivers, under each one's name" },
+    { "approval-mode", 0, "MODE", NULL, NULL },
     { "detach", 0, NULL, NULL, "Return once it is Ready; the command runs on" },
     { "keep", 0, NULL, NULL, "Keep it after the command ends, as is the default" },
     { "no-keep", 0, NULL, NULL, "Delete it when the command or shell ends" },
@@ -283,6 +326,7 @@ const struct command sandbox_create_command = {
                "With no command it opens a shell, if you are at a terminal.\n",
     .examples =
         TEXTS("sandbox create --name work", "sandbox create --no-keep -- python3 -c 'print(6 * 7)'",
+              "sandbox create --upload . --no-keep -- make test",
               "sandbox create --name web --memory 1Gi --detach -- python3 -m http.server"),
     .trailing = TRAILING_OPTIONAL,
     .flags = create_flags,
