@@ -10,14 +10,12 @@ import sys
 import tempfile
 import threading
 from collections.abc import Iterator
-from pathlib import Path
 
 import openshell
 
 from bench import figures
-from bench.measuring import Bench, Figure
+from bench.measuring import BUILD, Bench, Figure
 
-BUILD = Path(os.environ.get("NACRE_BUILD", Path(__file__).parent.parent / "build"))
 NAMES = [module.name for module in pkgutil.iter_modules(figures.__path__)]
 
 
@@ -51,13 +49,14 @@ def amount(value: float, unit: str) -> str:
 
 def cells(figure: Figure) -> list[str]:
     verdict = "MISSED" if figure.missed else "met"
+    targets = {"at most": figure.at_most, "at least": figure.at_least}
     return [
         figure.name,
         amount(figure.value, figure.unit),
         figure.reference_name,
         amount(figure.reference, figure.unit),
         f"{figure.ratio:.2f}",
-        "" if figure.at_most is None else f"at most {figure.at_most:g}: {verdict}",
+        ", ".join(f"{word} {at:g}: {verdict}" for word, at in targets.items() if at is not None),
     ]
 
 

@@ -1,13 +1,18 @@
 """What a benchmark is given, how it takes samples, and what it gives back."""
 
 import contextlib
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import openshell
 
+ROOT = Path(__file__).parent.parent
+BUILD = Path(os.environ.get("NACRE_BUILD", ROOT / "build"))
+CLI = BUILD / "bin/openshell"
 WORKSPACE = "default"
 MIB = 1 << 20
 
@@ -22,6 +27,7 @@ class Figure:
     reference_name: str
     reference: float
     at_most: float | None = None  # the target for the ratio
+    at_least: float | None = None
 
     @property
     def ratio(self) -> float:
@@ -29,6 +35,8 @@ class Figure:
 
     @property
     def missed(self) -> bool:
+        if self.at_least is not None and self.ratio < self.at_least:
+            return True
         return self.at_most is not None and self.ratio > self.at_most
 
 

@@ -1,0 +1,82 @@
+"""What the CLI does without a gateway."""
+
+import json
+
+import pytest
+
+from harness import programs
+
+
+@pytest.fixture
+def env(tmp_path):
+    return {"XDG_CONFIG_HOME": str(tmp_path), "PATH": f"{programs.BIN}:/usr/bin:/bin"}
+
+
+def run(env, *command):
+    return programs.run(command, env=env, check=False)
+
+
+def test_help_is_the_same_however_it_is_asked_for(env):
+    lines = ("sandbox exec --help", "help sandbox exec", "sb help exec", "-h sb exec")
+    [page] = {run(env, "openshell", *line.split()).stdout for line in lines}
+    assert "--workdir FOLDER" in page
+    assert "$ openshell sandbox exec" in page
+
+
+def test_it_goes_by_the_name_it_was_started_with(env):
+    assert "$ nacre sandbox create" in run(env, "nacre").stdout
+    assert run(env, "nacre", "sandbox", "-V").stdout.startswith("nacre 0.")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "sandbox lsit",
+        "sandbox delete",
+        "sandbox delete a --all",
+        "sandbox create --gpu 0",
+        "sandbox create -o json -- true",
+        "sandbox exec -n a --timeout soon true",
+        "completions tcsh",
+    ],
+)
+def test_a_wrong_command_line_gives_2_and_the_usage(env, line):
+    result = run(env, "openshell", *line.split())
+    assert (result.returncode, result.stdout) == (2, "")
+    assert "Usage: openshell " in result.stderr
+
+
+def test_with_no_gateway_it_says_how_to_get_one(env):
+    result = run(env, "openshell", "sandbox", "list")
+    assert result.returncode == 1
+    assert "openshell-gateway" in result.stderr
+
+    status = run(env, "openshell", "status", "-o", "json")
+    assert json.loads(status.stdout) == {"status": "not_configured"}
+    assert "No gateways found" in run(env, "openshell", "gateway", "list").stdout
+
+
+def test_output_that_cannot_be_written_is_an_error(env):
+    result = run(env, "sh", "-c", "openshell --help > /dev/full")
+    assert result.returncode == 1
+    assert "No space left" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("sa", ["sandbox"]),
+        ("-g x sb de", ["delete"]),
+        ("sandbox create --no-t", ["--no-tty"]),
+        ("sandbox list -o ''", ["table", "json", "yaml"]),
+        ("completions z", ["zsh"]),
+        ("sandbox exec -- ls --", []),
+    ],
+)
+def test_bash_completes(env, words, expected):
+    script = f"""
+        source <(openshell completions bash)
+        COMP_WORDS=(openshell {words}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1))
+        _openshell; echo "${{COMPREPLY[@]}}"
+    """
+    assert run(env, "bash", "-c", script).stdout.split() == expected
