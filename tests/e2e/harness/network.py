@@ -30,7 +30,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from google.protobuf import json_format
 from openshell._proto import openshell_pb2 as pb
 
-from harness.gateway import Gateway
+from harness.gateway import SCOPE, Gateway, wait_until
 
 # Both are on the namespace's loopback device. The first only counts as public.
 PUBLIC = ipaddress.ip_network("11.0.0.0/24")
@@ -51,6 +51,34 @@ def allowing(*endpoints, binaries=("/**",)):
     }
     policy = {"version": 1, "network_policies": {"test": rule}}
     return json_format.ParseDict({"policy": policy}, pb.SandboxSpec())
+
+
+def set_policy(gateway, sandbox, spec):
+    """Puts the policy of a spec in force."""
+    target = {"workspace_scope": SCOPE, "sandbox": sandbox.sandbox.name}
+    version = gateway.stub.UpdateConfig(pb.UpdateConfigRequest(policy=spec.policy, **target)).version
+
+    def loaded():
+        request = pb.GetSandboxPolicyStatusRequest(**target)
+        return gateway.stub.GetSandboxPolicyStatus(request).active_version == version
+
+    wait_until(loaded, "the policy is in force")
+
+
+def status_of(sandbox, url, *options):
+    """The HTTP status that curl gets, from the server or in answer to its CONNECT; or 0."""
+    shown = "%{http_code} %{http_connect}"
+    result = sandbox.exec(["curl", "-so", "/dev/null", "-w", shown, *options, url])
+    status, tunnel = map(int, result.stdout.split())
+    return status or (tunnel if tunnel != 200 else 0)
+
+
+def decisions(gateway, sandbox):
+    """The lines of the sandbox's log that are about its traffic."""
+    request = pb.GetSandboxLogsRequest(
+        workspace_scope=SCOPE, sandbox=sandbox.sandbox.name, lines=4096, sources=["sandbox"]
+    )
+    return [line.message for line in gateway.stub.GetSandboxLogs(request).logs]
 
 
 def certify(name, key, issuer_key):
@@ -157,8 +185,8 @@ class NetworkGateway(Gateway):
 
     network = None
 
-    def _launch(self):
-        return self.network.inside(super()._launch)
+    def launch(self):
+        return self.network.inside(super().launch)
 
 
 class Network:
@@ -180,6 +208,10 @@ class Network:
     def inside(self, function, *arguments, **options):
         """Calls a function in the namespace: for making a socket, or starting a process."""
         return self._thread.submit(function, *arguments, **options).result()
+
+    def run(self, *command):
+        """Runs a command in the namespace, whose mounts are its own too."""
+        self.inside(subprocess.run, command, check=True)
 
     def address(self, name, private=False):
         """The address of a name, which is given one of its own the first time."""
