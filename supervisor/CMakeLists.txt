@@ -15,6 +15,13 @@ add_library(supervisor STATIC
     link.c
     login.c
     loop.c
+    network/call.c
+    network/caller.c
+    network/clients.c
+    network/dns.c
+    network/names.c
+    network/outbound.c
+    network/resolver.c
     oom.c
     sandbox.c
     spawner.c

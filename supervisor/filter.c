@@ -1,16 +1,22 @@
 #include "supervisor/filter.h"
 
 #include <errno.h>
+#include <linux/filter.h>
 #include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <seccomp.h>
 #include <signal.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/memory.h"
 
 /* The kernel ignores the upper half of an int, so a rule must too. */
@@ -135,6 +141,44 @@ add_all(struct filter *filter)
     }
 }
 
+/* Most unix addresses are told by their size, and need not wait for us. */
+static void
+add_connect(struct filter *filter)
+{
+    const struct scmp_arg_cmp other_size = IS_NOT(2, sizeof(struct sockaddr_un));
+
+    if (filter->result == 0)
+        filter->result =
+            seccomp_rule_add(filter->context, SCMP_ACT_NOTIFY, SCMP_SYS(connect), 1, other_size);
+}
+
+/*
+ * Not seccomp_load, which lacks the flag (Linux 5.19) that keeps a signal from interrupting a call
+ * that we have begun to carry out. Returns the listener, or a negative errno.
+ */
+static int
+load(const struct filter *filter)
+{
+    cleanup_free struct sock_filter *code = xcalloc(BPF_MAXINSNS, sizeof(*code));
+    cleanup_fd int file = memfd_create("filter", MFD_CLOEXEC);
+
+    int result = file < 0 ? -errno : seccomp_export_bpf(filter->context, file);
+    if (result < 0)
+        return result;
+
+    ssize_t size = pread(file, code, BPF_MAXINSNS * sizeof(*code), 0);
+    if (size < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+        return -errno;
+
+    const struct sock_fprog program = { (unsigned short)((size_t)size / sizeof(*code)), code };
+    const unsigned long flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+    long listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER,
+                            flags | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, &program);
+    if (listener < 0 && errno == EINVAL)
+        listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    return listener < 0 ? -errno : (int)listener;
+}
+
 int
 filter_enter(struct error *error)
 {
@@ -144,10 +188,18 @@ filter_enter(struct error *error)
     filter.result =
         seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
     add_all(&filter);
-    if (filter.result == 0)
-        filter.result = seccomp_load(filter.context);
-    seccomp_release(filter.context);
+    add_connect(&filter);
 
-    errno = -filter.result;
-    return filter.result < 0 ? error_errno(error, "cannot install the seccomp filter") : 0;
+    int listener = filter.result < 0 ? filter.result : load(&filter);
+    seccomp_release(filter.context);
+    if (listener >= 0)
+        return listener;
+
+    errno = -listener;
+    if (errno == EBUSY)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "cannot install the seccomp filter: something that the sandbox runs in, "
+                         "such as LXD or WSL's mirrored networking, intercepts system calls, and "
+                         "the kernel lets only one do so; turn that off or use another driver");
+    return error_errno(error, "cannot install the seccomp filter");
 }

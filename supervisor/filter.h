@@ -7,5 +7,8 @@
 
 #include "base/error.h"
 
-/* Binds the calling thread and what it starts, none of which can then act on PID 1 or on it. */
+/*
+ * Binds the calling thread and what it starts, none of which can then act on PID 1 or on it.
+ * Returns the listener on which their calls of connect wait (network/call.h).
+ */
 int filter_enter(struct error *);

@@ -6,14 +6,17 @@
 #include "base/file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "nacre/link.pb-c.h"
 #include "proto/channel.h"
 #include "supervisor/command.h"
 #include "supervisor/loop.h"
+#include "supervisor/network/caller.h"
+#include "supervisor/network/resolver.h"
 #include "supervisor/sandbox.h"
 
 #define IMAGE_POLICY "/etc/openshell/policy.yaml"
 #define MAX_IMAGE_POLICY (256 * KIB)
+#define MAX_NETWORK_BACKLOG (256 * KIB)
+#define MAX_LINK_TARGETS (256 * KIB)
 #define ACCEPT_PAUSE_MS 100
 
 static void accept_gateway(struct watch *);
@@ -50,22 +53,43 @@ flush(void)
 }
 
 static void
-send_up(uint64_t stream, Link__Up__BodyCase kind, void *body)
+send_with_fds(uint64_t stream, Link__Up__BodyCase kind, void *body, struct frame_fds *fds)
 {
     Link__Up up = LINK__UP__INIT;
     struct error error;
 
-    if (connection.fd < 0)
+    if (connection.fd < 0) {
+        if (fds != NULL)
+            frame_fds_close(fds);
         return;
+    }
 
     /* The bodies are a union of pointers. */
     up.stream = stream;
     up.body_case = kind;
     up.hello = body;
 
-    if (channel_queue(&frames, &up, NULL, &error) < 0)
+    if (channel_queue(&frames, &up, fds, &error) < 0)
         break_connection();
     flush();
+}
+
+static void
+send_up(uint64_t stream, Link__Up__BodyCase kind, void *body)
+{
+    send_with_fds(stream, kind, body, NULL);
+}
+
+bool
+link_has_room(void)
+{
+    return connection.fd >= 0 && frames.backlog < MAX_NETWORK_BACKLOG;
+}
+
+void
+link_tell(Link__Up__BodyCase kind, void *body, struct frame_fds *fds)
+{
+    send_with_fds(0, kind, body, fds);
 }
 
 static void
@@ -149,6 +173,23 @@ configure(const Link__Configure *request)
     send_ready();
 }
 
+static void
+follow_links(uint64_t stream, const Link__FollowLinks *request)
+{
+    cleanup_arena struct arena arena = { 0 };
+    Link__LinkTargets answer = LINK__LINK_TARGETS__INIT;
+    size_t size = 0;
+
+    answer.n_targets = request->n_paths;
+    answer.targets = arena_alloc(&arena, answer.n_targets, sizeof(char *));
+    for (size_t i = 0; i < request->n_paths; i++) {
+        answer.targets[i] =
+            size < MAX_LINK_TARGETS ? caller_follow_link(request->paths[i], &arena) : "";
+        size += strlen(answer.targets[i]);
+    }
+    send_up(stream, LINK__UP__BODY_LINK_TARGETS, &answer);
+}
+
 static int
 dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
 {
@@ -171,6 +212,12 @@ dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
         return 0;
     case LINK__DOWN__BODY_RELEASE:
         command_release(down->stream);
+        return 0;
+    case LINK__DOWN__BODY_LOOKUP_ANSWER:
+        resolver_hear(down->lookup_answer);
+        return 0;
+    case LINK__DOWN__BODY_FOLLOW_LINKS:
+        follow_links(down->stream, down->follow_links);
         return 0;
     default:
         return error_set(error, ERROR_UNIMPLEMENTED,

@@ -4,5 +4,14 @@
  */
 #pragma once
 
+#include "base/frame.h"
+#include "nacre/link.pb-c.h"
+
 /* Takes the socket, which does not block. `folder` holds its name in the sandbox, or is NULL. */
 void link_listen(int listener, const char *folder);
+
+/* Whether a gateway is connected and keeps up. What commands can cause at will waits for this. */
+bool link_has_room(void);
+
+/* Sends a message on stream 0. Takes the descriptors, which may be NULL. */
+void link_tell(Link__Up__BodyCase, void *body, struct frame_fds *);

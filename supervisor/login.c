@@ -1,6 +1,7 @@
 #include "supervisor/login.h"
 
 #include <signal.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "base/clock.h"
@@ -9,6 +10,7 @@
 #include "base/text.h"
 #include "supervisor/environment.h"
 #include "supervisor/launch.h"
+#include "supervisor/network/outbound.h"
 
 #define PROFILE "/etc/profile"
 #define MAX_LOGIN_MS 5000
@@ -28,19 +30,24 @@ static int
 await_stop(struct tree *shell, struct error *error)
 {
     int64_t deadline_ms = clock_steady_ms() + MAX_LOGIN_MS;
+    struct signalfd_siginfo ignored;
     sigset_t children;
     int status;
 
     sigemptyset(&children);
     sigaddset(&children, SIGCHLD);
+    cleanup_fd int signals = signalfd(-1, &children, SFD_NONBLOCK | SFD_CLOEXEC);
+    if (signals < 0)
+        return error_errno(error, "cannot wait for it");
 
     while (waitpid(shell->root, &status, WNOHANG | WUNTRACED) <= 0) {
         int64_t left_ms = deadline_ms - clock_steady_ms();
 
         if (left_ms <= 0)
             return error_set(error, ERROR_DEADLINE_EXCEEDED, "it took over %d ms", MAX_LOGIN_MS);
-        sigtimedwait(&children, NULL,
-                     &(struct timespec){ left_ms / 1000, left_ms % 1000 * 1000000 });
+        outbound_wait_offline(signals, (int)left_ms);
+        if (read(signals, &ignored, sizeof(ignored)) < 0 && errno != EAGAIN)
+            return error_errno(error, "cannot wait for it");
     }
 
     if (WIFSTOPPED(status))

@@ -9,6 +9,9 @@
 #include "supervisor/identity.h"
 #include "supervisor/landlock.h"
 #include "supervisor/login.h"
+#include "supervisor/network/clients.h"
+#include "supervisor/network/outbound.h"
+#include "supervisor/network/resolver.h"
 #include "supervisor/spawner.h"
 #include "supervisor/tree.h"
 
@@ -21,6 +24,7 @@ struct setup {
     struct arena arena;
     struct account account;
     struct access access;
+    struct trust_files trust;
 };
 
 static struct sandbox sandbox;
@@ -64,7 +68,27 @@ list_access(struct setup *setup, const char *link_folder)
         strings_add(&setup->access.read_write, &setup->arena, request->read_write[i]);
     if (request->include_workdir)
         strings_add(&setup->access.read_write, &setup->arena, sandbox.workdir);
+
+    strings_add(&setup->access.read_only, &setup->arena, setup->trust.authority);
+    strings_add(&setup->access.read_only, &setup->arena, setup->trust.bundle);
     setup->access.link_folder = link_folder;
+}
+
+static struct strings
+variables_of_image(const Link__Configure *request)
+{
+    return (struct strings){ .items = request->image_environment,
+                             .count = request->n_image_environment };
+}
+
+static int
+prepare_network(struct setup *setup, struct error *error)
+{
+    const struct strings image = variables_of_image(setup->request);
+
+    resolver_open();
+    return clients_write_trust(setup->request->authority, environment_get(&image, "SSL_CERT_FILE"),
+                               &setup->arena, &setup->trust, error);
 }
 
 static int
@@ -82,7 +106,9 @@ confine(struct setup *setup, struct error *error)
         return -1;
     if (identity_assume(&setup->account, error) < 0 || tree_open(error) < 0)
         return -1;
-    return spawner_start(ruleset, error);
+
+    int calls = spawner_start(ruleset, error);
+    return calls < 0 ? -1 : outbound_open(calls, error);
 }
 
 static bool
@@ -110,8 +136,7 @@ static struct strings
 image_environment(struct setup *setup)
 {
     struct arena *arena = &setup->arena;
-    const struct strings image = { .items = setup->request->image_environment,
-                                   .count = setup->request->n_image_environment };
+    const struct strings image = variables_of_image(setup->request);
     struct strings all = { 0 };
 
     environment_add(&all, arena, "PATH", DEFAULT_PATH);
@@ -130,15 +155,19 @@ image_environment(struct setup *setup)
     return environment_merge(arena, &all, NULL, 0);
 }
 
-/* Puts the request's variables on top, and copies the result to where it lasts. */
+/* Puts the network's variables and the request's on top, and copies the result to where it lasts.
+ */
 static struct strings
 finish_environment(struct setup *setup, const struct strings *base)
 {
     const Link__Configure *request = setup->request;
-    struct strings all =
-        environment_merge(&setup->arena, base, request->environment, request->n_environment);
+    struct strings over = clients_environment(&setup->trust, &setup->arena);
     struct strings kept = { 0 };
 
+    for (size_t i = 0; i < request->n_environment; i++)
+        strings_add(&over, &setup->arena, request->environment[i]);
+
+    struct strings all = environment_merge(&setup->arena, base, over.items, over.count);
     for (size_t i = 0; i < all.count; i++)
         strings_add(&kept, &sandbox_arena, arena_strdup(&sandbox_arena, all.items[i]));
     return kept;
@@ -155,7 +184,7 @@ run_steps(struct setup *setup, const char *link_folder, struct error *error)
 
     sandbox.workdir = folders_prepare(request->image_workdir, link_folder, &setup->account,
                                       &sandbox_arena, error);
-    if (sandbox.workdir == NULL)
+    if (sandbox.workdir == NULL || prepare_network(setup, error) < 0)
         return -1;
 
     if (request->max_processes > 0 && has_user_namespace_to_itself())

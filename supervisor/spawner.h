@@ -12,7 +12,10 @@
 
 #include "base/error.h"
 
-/* Starts the thread under the Landlock ruleset, unless that is -1, and the seccomp filter. */
+/*
+ * Starts the thread under the Landlock ruleset, unless that is -1, and the seccomp filter.
+ * Returns the filter's listener.
+ */
 int spawner_start(int ruleset, struct error *);
 
 /*

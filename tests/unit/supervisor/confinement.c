@@ -46,7 +46,8 @@ check_filter(UNUSED void *context)
     struct rlimit locks;
     struct error error;
 
-    CU_ASSERT(filter_enter(&error) == 0);
+    cleanup_fd int listener = filter_enter(&error);
+    CU_ASSERT(listener >= 0);
 
     REFUSED(unshare(CLONE_NEWUSER), EPERM);
     REFUSED(syscall(SYS_io_uring_setup, 0, NULL), ENOSYS);
