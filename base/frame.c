@@ -54,7 +54,7 @@ frame_stream_close(struct frame_stream *stream)
         close_fd(&stream->arrived[--stream->n_arrived]);
     buffer_free(&stream->input);
     close_fd(&stream->fd);
-    stream->backlog = stream->delivered = 0;
+    stream->backlog = stream->backlog_fds = stream->delivered = 0;
 }
 
 uint8_t *
@@ -87,6 +87,7 @@ frame_queue(struct frame_stream *stream, size_t size, struct frame_fds *fds, str
 
     STAILQ_INSERT_TAIL(&stream->output, frame, entry);
     stream->backlog += frame->size;
+    stream->backlog_fds += frame->fds.count;
     return frame->data + HEADER_SIZE;
 }
 
@@ -118,6 +119,7 @@ frame_flush(struct frame_stream *stream, struct error *error)
         if (sent < 0)
             return errno == EAGAIN ? 0 : error_errno(error, "cannot send");
 
+        stream->backlog_fds -= frame->fds.count;
         frame_fds_close(&frame->fds);
         frame->sent += (size_t)sent;
         stream->backlog -= (size_t)sent;

@@ -34,7 +34,8 @@ struct frame_stream {
     size_t n_arrived;
 
     STAILQ_HEAD(, frame_output) output;
-    size_t backlog; /* bytes not yet sent */
+    size_t backlog;     /* bytes not yet sent */
+    size_t backlog_fds; /* and descriptors */
 };
 
 /* Takes the socket. The stream must not be moved afterwards. */

@@ -26,6 +26,7 @@ log_level: info
 # sandbox_image: python:3.13-slim
 image_pull_policy: missing
 sandbox_max_processes: 2048
+egress_idle_seconds: 30
 
 # The default is provider.key in the state folder.
 # provider_key: provider.key

@@ -50,6 +50,7 @@ struct gateway_config {
 
     const char *provider_key; /* a path, or NULL for the one in the state folder */
     bool inference_needs_rule;
+    uint64_t egress_idle_seconds;
 };
 
 /* `argv` does not start with the program's name. The settings live in the arena and in `argv`. */

@@ -10,6 +10,7 @@
 #define FIELD(name) offsetof(struct gateway_config, name)
 
 /* The kernel's PID_MAX_LIMIT. */
+#define MAX_IDLE_SECONDS 86400
 #define MAX_PROCESSES 4194304
 
 static int
@@ -141,6 +142,12 @@ assign_processes(const struct assignment *to, struct error *error)
 }
 
 static int
+assign_idle_seconds(const struct assignment *to, struct error *error)
+{
+    return number_parse(to->text, 1, MAX_IDLE_SECONDS, to->field, error);
+}
+
+static int
 add_driver(const struct assignment *to, struct error *error)
 {
     struct strings *drivers = to->field;
@@ -261,6 +268,13 @@ const struct setting gateway_settings[] = {
         .fallback = "all",
         .offset = FIELD(inference_needs_rule),
         .assign = assign_inference_access,
+    },
+    {
+        .flag = { "egress-idle-seconds", 0, "N", "OPENSHELL_EGRESS_IDLE_SECONDS",
+                  "How long a sandbox's proxy outlives its last connection" },
+        .fallback = "30",
+        .offset = FIELD(egress_idle_seconds),
+        .assign = assign_idle_seconds,
     },
     {
         .flag = { "default-dialect", 0, "0.0|0.1", "OPENSHELL_DEFAULT_DIALECT",

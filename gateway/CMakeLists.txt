@@ -28,8 +28,14 @@ add_library(gateway STATIC
     api/watch.c
     doctor.c
     drivers.c
+    egress/authority.c
     egress/configure.c
+    egress/decisions.c
     egress/egress.c
+    egress/lookups.c
+    egress/operator.c
+    egress/process.c
+    egress/targets.c
     loop.c
     peer.c
     policy/change.c

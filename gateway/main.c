@@ -13,6 +13,7 @@
 #include "gateway/api/api.h"
 #include "gateway/api/receipts.h"
 #include "gateway/doctor.h"
+#include "gateway/egress/operator.h"
 #include "gateway/loop.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/provider/route.h"
@@ -202,6 +203,7 @@ static int
 start(struct error *error)
 {
     lifecycle_set_max_processes((uint32_t)gateway.config.sandbox_max_processes);
+    operator_set_idle_seconds((uint32_t)gateway.config.egress_idle_seconds);
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
     if (prepare_process(error) < 0 || prepare_certificates(error) < 0 || open_port(error) < 0 ||

@@ -85,6 +85,18 @@ peer_send(struct peer *peer, const void *message, struct frame_fds *fds, struct 
     return 0;
 }
 
+size_t
+peer_unsent_bytes(const struct peer *peer)
+{
+    return peer->stream.backlog;
+}
+
+size_t
+peer_unsent_fds(const struct peer *peer)
+{
+    return peer->stream.backlog_fds;
+}
+
 void
 peer_close(struct peer *peer)
 {

@@ -23,5 +23,9 @@ struct peer *peer_open(int fd, const struct peer_type *, void *context);
  */
 int peer_send(struct peer *, const void *message, struct frame_fds *, struct error *);
 
+/* What is queued because the other end has yet to read what came before. */
+size_t peer_unsent_bytes(const struct peer *);
+size_t peer_unsent_fds(const struct peer *);
+
 /* May be called from a callback, and none follows. Takes NULL. */
 void peer_close(struct peer *);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "gateway/sandbox/link.h"
 #include "gateway/sandbox/sandbox.h"
 
 /* `error` is NULL on success. By then the sandbox may be gone. */
@@ -14,3 +15,10 @@ typedef void egress_refreshed(void *context, const struct error *error);
  * once, on a later turn of the loop, when every open connection is bound by the change.
  */
 void egress_refresh(struct sandbox *, egress_refreshed *done, void *context);
+
+/* What the supervisor sends. The descriptor is taken, or left to be closed. */
+void egress_take_connection(struct sandbox *, const Link__Outbound *, struct frame_fds *);
+bool egress_allows_lookup(struct sandbox *, const char *name);
+
+/* Ends every connection. This must come before the sandbox's link is closed. */
+void egress_close(struct sandbox *);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/egress/authority.h"
+#include "gateway/egress/egress.h"
 #include "gateway/policy/effective.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/link.h"
@@ -74,6 +76,7 @@ disconnect(struct sandbox *sandbox, const char *why)
     struct error error;
 
     error_set(&error, ERROR_UNAVAILABLE, "sandbox \"%s\": %s", sandbox->name, why);
+    egress_close(sandbox);
     link_close(take_pointer(&sandbox->link), &error);
     arena_free(&sandbox->lifecycle->image_arena);
 }
@@ -178,12 +181,26 @@ supervisor_lost(void *context, const struct error *error)
 }
 
 static void
+supervisor_dialled(void *context, const Link__Outbound *outbound, struct frame_fds *fds)
+{
+    egress_take_connection(context, outbound, fds);
+}
+
+static bool
+supervisor_looked_up(void *context, const char *name)
+{
+    return egress_allows_lookup(context, name);
+}
+
+static void
 connect_supervisor(struct sandbox *sandbox, struct job *job)
 {
     static const struct link_events events = {
         .configure = supervisor_greeted,
         .ready = supervisor_ready,
         .main_exited = main_exited,
+        .outbound = supervisor_dialled,
+        .allows_lookup = supervisor_looked_up,
         .lost = supervisor_lost,
     };
     struct lifecycle *lifecycle = sandbox->lifecycle;
@@ -498,7 +515,7 @@ admitted(struct job *job)
 {
     struct sandbox *sandbox = end_job(job);
 
-    if (job->result < 0)
+    if (job->result < 0 || authority_issue(sandbox->record, &sandbox->arena, &job->error) < 0)
         refuse(sandbox, &job->error);
     else
         save(sandbox, first_saved);

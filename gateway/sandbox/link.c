@@ -9,6 +9,9 @@
 #define GREETING_TIMEOUT_MS 30000
 #define MAX_MESSAGE (512 * KIB)
 
+/* A supervisor that has left this much unread gets no answer to a look-up. */
+#define MAX_LOOKUP_BACKLOG (256 * KIB)
+
 struct link {
     struct peer *peer;
     enum {
@@ -59,9 +62,25 @@ greet(struct link *link, const Link__Hello *hello, struct error *error)
     return down.configure == NULL ? -1 : peer_send(link->peer, &down, NULL, error);
 }
 
+static int
+answer_lookup(struct link *link, const Link__Lookup *lookup, struct error *error)
+{
+    Link__LookupAnswer answer = LINK__LOOKUP_ANSWER__INIT;
+    Link__Down down = LINK__DOWN__INIT;
+
+    if (peer_unsent_bytes(link->peer) > MAX_LOOKUP_BACKLOG)
+        return 0;
+
+    answer.id = lookup->id;
+    answer.allowed = link->events->allows_lookup(link->context, lookup->name);
+    down.body_case = LINK__DOWN__BODY_LOOKUP_ANSWER;
+    down.lookup_answer = &answer;
+    return peer_send(link->peer, &down, NULL, error);
+}
+
 /* On success the link may have been closed by the time this returns. */
 static int
-hear_sandbox(struct link *link, const Link__Up *up, struct error *error)
+hear_sandbox(struct link *link, const Link__Up *up, struct frame_fds *fds, struct error *error)
 {
     if (up->body_case == LINK__UP__BODY_FAILURE)
         return error_set(error, ERROR_FAILED_PRECONDITION, "%s", up->failure->message);
@@ -80,6 +99,14 @@ hear_sandbox(struct link *link, const Link__Up *up, struct error *error)
         link->events->main_exited(link->context, up->exit->code);
         return 0;
     }
+
+    if (up->body_case == LINK__UP__BODY_OUTBOUND && link->state == READY) {
+        link->events->outbound(link->context, up->outbound, fds);
+        return 0;
+    }
+
+    if (up->body_case == LINK__UP__BODY_LOOKUP && link->state == READY)
+        return answer_lookup(link, up->lookup, error);
     return error_set(error, ERROR_INTERNAL, "the supervisor sent message %d out of turn",
                      up->body_case);
 }
@@ -92,7 +119,7 @@ received(void *context, const void *message, struct frame_fds *fds)
     struct error error;
 
     if (up->stream == 0) {
-        if (hear_sandbox(link, up, &error) < 0)
+        if (hear_sandbox(link, up, fds, &error) < 0)
             link->events->lost(link->context, &error);
         return;
     }

@@ -14,6 +14,10 @@ struct link_events {
     void (*ready)(void *context, const Link__Ready *);
     void (*main_exited)(void *context, uint32_t code);
 
+    /* Neither may close the link. Descriptors that are not taken are closed. */
+    void (*outbound)(void *context, const Link__Outbound *, struct frame_fds *);
+    bool (*allows_lookup)(void *context, const char *name);
+
     /*
      * Nothing follows, and the owner closes the link. It is UNAVAILABLE if the connection just
      * broke; any other code means that joining the same supervisor again would not help.

@@ -52,6 +52,7 @@ struct sandbox {
 
     struct link *link; /* usable while the phase is READY */
     struct lifecycle *lifecycle;
+    struct egress *egress; /* NULL until it has tried to use the network */
 
     TAILQ_HEAD(, sandbox_observer) observers;
     TAILQ_ENTRY(sandbox) entry;

@@ -85,7 +85,6 @@ unenforced_field(const SandboxSpec *spec, const SandboxTemplate *template)
         { "spec.restart_policy",
           spec->restart_policy != SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_UNSPECIFIED &&
               spec->restart_policy != SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_NEVER },
-        { "spec.policy.network_policies", spec->policy && spec->policy->n_network_policies > 0 },
         { "spec.template.runtime_class_name", !text_empty(template->runtime_class_name) },
         { "spec.template.agent_socket", !text_empty(template->agent_socket) },
         { "spec.template.labels", template->n_labels > 0 },
@@ -217,14 +216,7 @@ spec_choose_policy(const SandboxRecord *record, const Link__Hello *hello, struct
     if (image_policy.size == 0)
         return policy_default(arena);
 
-    SandboxPolicy *policy =
-        policy_parse(arena, "/etc/openshell/policy.yaml", image_policy, NULL, error);
-    if (policy != NULL && policy->n_network_policies > 0) {
-        error_set(error, ERROR_FAILED_PRECONDITION,
-                  "the image's policy has network_policies, which this gateway does not enforce");
-        return NULL;
-    }
-    return policy;
+    return policy_parse(arena, "/etc/openshell/policy.yaml", image_policy, NULL, error);
 }
 
 static Link__Exec *
@@ -271,6 +263,7 @@ spec_configure(const SandboxRecord *record, const struct driver_link *image, str
 
     apply_policy(configure, record->policy, arena);
 
+    configure->authority = record->authority_certificate;
     configure->image_user = image->user == NULL ? "" : image->user;
     configure->image_workdir = image->workdir == NULL ? "" : image->workdir;
     configure->image_environment = image->environment.items;
