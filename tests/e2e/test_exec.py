@@ -219,19 +219,3 @@ def test_a_lost_supervisor_is_unavailable_and_not_an_exit_code(stub, sandbox):
     with refused(StatusCode.UNAVAILABLE):
         output.finish()
     assert output.exit_code is None
-
-
-@pytest.mark.parametrize(
-    "seconds", [6, pytest.param(600, marks=[pytest.mark.long, pytest.mark.timeout(700)])]
-)
-def test_a_silent_command_outlasts_a_client_that_pings(gateway, sandbox, seconds):
-    pings = {
-        "grpc.keepalive_time_ms": 1000,
-        "grpc.http2.max_pings_without_data": 0,
-        "grpc.http2.min_time_between_pings_ms": 1000,
-    }
-    stub = openshell_pb2_grpc.OpenShellStub(gateway.channel(pings.items()))
-
-    output = Output(stub.ExecSandbox(exec_request(sandbox, "sleep", str(seconds))))
-
-    assert output.finish().exit_code == 0

@@ -1,9 +1,11 @@
-"""The link between the gateway and a supervisor breaks, and both live on."""
+"""The connections that a command depends on: the caller's, and the link to its supervisor."""
 
 import os
 import socket
 
+import pytest
 from grpc import StatusCode
+from openshell._proto import openshell_pb2_grpc
 
 from harness.calls import Output, exec_request, refused, sh
 from harness.gateway import WORKSPACE, wait_until
@@ -38,3 +40,19 @@ def test_a_cut_link_ends_the_call_and_its_command_and_is_joined_again(gateway, s
     gateway.client.wait_ready(sandbox.sandbox.name, workspace=WORKSPACE)
     assert sh(sandbox, "echo back") == "back\n"
     assert sleepers(bystander)
+
+
+@pytest.mark.parametrize(
+    "seconds", [6, pytest.param(600, marks=[pytest.mark.long, pytest.mark.timeout(700)])]
+)
+def test_a_silent_command_outlasts_a_client_that_pings(gateway, sandbox, seconds):
+    pings = {
+        "grpc.keepalive_time_ms": 1000,
+        "grpc.http2.max_pings_without_data": 0,
+        "grpc.http2.min_time_between_pings_ms": 1000,
+    }
+    stub = openshell_pb2_grpc.OpenShellStub(gateway.channel(pings.items()))
+
+    output = Output(stub.ExecSandbox(exec_request(sandbox, "sleep", str(seconds))))
+
+    assert output.finish().exit_code == 0
