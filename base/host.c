@@ -60,3 +60,27 @@ host_canonical(struct arena *arena, const char *text, struct error *error)
     }
     return name;
 }
+
+bool
+host_is_any(const char *host)
+{
+    return text_equal(host, "0.0.0.0") || text_equal(host, "::");
+}
+
+bool
+host_is_loopback(const char *host)
+{
+    struct in_addr address;
+
+    if (inet_pton(AF_INET, host, &address) == 1)
+        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
+    return text_equal(host, "localhost") || text_equal(host, "::1");
+}
+
+char *
+host_with_port(struct arena *arena, const char *host, int port)
+{
+    if (strchr(host, ':') != NULL)
+        return arena_printf(arena, "[%s]:%d", host, port);
+    return arena_printf(arena, "%s:%d", host, port);
+}

@@ -13,12 +13,18 @@
 #include "base/arena.h"
 #include "base/error.h"
 
+#define CERTS_LOCAL_ADMIN "admin"
 #define CERTS_ROLE_ADMIN "admin"
+
+/* In a token's certificate and an enrolled client's, the OU is one of these and a record's id. */
+#define CERTS_ROLE_INVITED "nacre-invitation-"
+#define CERTS_ROLE_ENROLLED "nacre-client-"
 
 struct certs_request {
     const char *state_folder; /* the files go in its tls/, which is made if need be */
     const char *bind_address;
     struct strings server_sans;
+    int64_t lifetime_ms; /* of what is issued now */
 
     /* The operator's files, or NULL. The first two come together. */
     const char *tls_cert;
@@ -29,7 +35,16 @@ struct certs_request {
 struct certs {
     const char *server_chain;
     const char *server_key;
+    const char *server_root; /* what clients must trust; NULL if it cannot be found */
+    struct strings server_hosts;
     const char *client_ca; /* one or more */
+
+    /* The gateway's own CA. */
+    const char *authority;
+    const char *authority_key;
+
+    /* After this time on the wall clock, certs_prepare has something to renew. */
+    int64_t renewal_ms;
 
     /*
      * What to register for this user's clients. `local_host` is NULL if there is nothing to
@@ -37,7 +52,6 @@ struct certs {
      * be found; a warning has then been logged.
      */
     const char *local_host; /* for a URL, so an IPv6 address is in brackets */
-    const char *local_ca;
     const char *local_certificate;
     const char *local_key;
 };

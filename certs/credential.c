@@ -44,10 +44,10 @@ refuse_passphrase(UNUSED char *passphrase, UNUSED int size, UNUSED int writing, 
     return -1;
 }
 
+/* This and read_key free `pem`, and fail without a word if it is NULL. */
 static int
-read_chain(struct credential *credential, const char *path, struct error *error)
+read_chain(struct credential *credential, BIO *pem, const char *path, struct error *error)
 {
-    BIO *pem = open_pem(path, error);
     bool encrypted = false;
 
     if (pem == NULL)
@@ -73,10 +73,9 @@ read_chain(struct credential *credential, const char *path, struct error *error)
 }
 
 static int
-read_key(struct credential *credential, const char *path, const char *chain_path,
+read_key(struct credential *credential, BIO *pem, const char *path, const char *chain_path,
          struct error *error)
 {
-    BIO *pem = open_pem(path, error);
     bool encrypted = false;
 
     if (pem == NULL)
@@ -104,12 +103,40 @@ int
 credential_read(struct credential *credential, const char *chain_path, const char *key_path,
                 struct error *error)
 {
-    if (read_chain(credential, chain_path, error) < 0 ||
-        (key_path != NULL && read_key(credential, key_path, chain_path, error) < 0)) {
+    if (read_chain(credential, open_pem(chain_path, error), chain_path, error) < 0 ||
+        (key_path != NULL &&
+         read_key(credential, open_pem(key_path, error), key_path, chain_path, error) < 0)) {
         credential_free(credential);
         return -1;
     }
     return 0;
+}
+
+static BIO *
+open_text(const char *text)
+{
+    ERR_clear_error();
+    return must_allocate(BIO_new_mem_buf(text, -1));
+}
+
+int
+credential_parse(struct credential *credential, const char *chain, const char *key,
+                 struct error *error)
+{
+    if (read_chain(credential, open_text(chain), "the chain", error) < 0 ||
+        (key != NULL && read_key(credential, open_text(key), "the key", "the chain", error) < 0)) {
+        credential_free(credential);
+        return -1;
+    }
+    return 0;
+}
+
+void
+credential_hold(struct credential *credential, X509 *certificate)
+{
+    sk_X509_pop_free(credential->chain, X509_free);
+    credential->chain = must_allocate(sk_X509_new_reserve(NULL, 1));
+    sk_X509_push(credential->chain, certificate);
 }
 
 int

@@ -23,6 +23,12 @@ struct credential {
 int credential_read(struct credential *, const char *chain_path, const char *key_path,
                     struct error *);
 
+/* The same from PEM text. `key` may be NULL. */
+int credential_parse(struct credential *, const char *chain, const char *key, struct error *);
+
+/* Takes the certificate, in place of the chain that there was. The key stays. */
+void credential_hold(struct credential *, X509 *);
+
 /* Writes one file for its owner alone, so that no crash can part a key from its certificate. */
 int credential_write(const struct credential *, const char *path, struct error *);
 

@@ -1,6 +1,7 @@
 #include "certs/issue.h"
 
 #include <openssl/ec.h>
+#include <openssl/err.h>
 #include <openssl/x509v3.h>
 
 #include "base/clock.h"
@@ -9,6 +10,8 @@
 
 /* A client whose clock is slow, or set to the wrong zone, still accepts a new certificate. */
 #define BACKDATE_MS CERTS_DAY_MS
+
+#define MAX_PUBLIC_KEY (2 * KIB)
 
 static const struct {
     const char *constraints;
@@ -130,18 +133,61 @@ int
 issue_credential(struct credential *credential, const struct certificate_profile *profile,
                  const struct credential *issuer, struct error *error)
 {
-    cleanup_credential struct credential made = { .key = EVP_EC_gen("P-256") };
+    if (credential->key == NULL && (credential->key = issue_key(error)) == NULL)
+        return -1;
 
-    if (made.key == NULL)
-        return certs_openssl_error(error, "cannot make a key");
-
-    X509 *certificate = issue_certificate(profile, made.key, issuer, error);
+    X509 *certificate = issue_certificate(profile, credential->key, issuer, error);
     if (certificate == NULL)
         return -1;
 
-    credential_free(credential);
-    credential->chain = must_allocate(sk_X509_new_reserve(NULL, 1));
-    sk_X509_push(credential->chain, certificate);
-    credential->key = take_pointer(&made.key);
+    credential_hold(credential, certificate);
     return 0;
+}
+
+EVP_PKEY *
+issue_key(struct error *error)
+{
+    EVP_PKEY *key = EVP_EC_gen("P-256");
+
+    if (key == NULL)
+        certs_openssl_error(error, "cannot make a key");
+    return key;
+}
+
+bool
+certificate_is_past_half_life(const X509 *certificate)
+{
+    int64_t issued = certificate_starts_ms(certificate) + BACKDATE_MS;
+
+    return clock_wall_ms() > issued + (certificate_expires_ms(certificate) - issued) / 2;
+}
+
+struct slice
+public_key_pack(const EVP_PKEY *key, struct arena *arena)
+{
+    unsigned char *der = NULL;
+    size_t size = (size_t)i2d_PUBKEY(key, &der);
+    struct slice packed = { arena_copy(arena, must_allocate(der), size), size };
+
+    OPENSSL_free(der);
+    return packed;
+}
+
+EVP_PKEY *
+public_key_unpack(struct slice der, struct error *error)
+{
+    const unsigned char *at = der.data;
+    EVP_PKEY *key =
+        der.size == 0 || der.size > MAX_PUBLIC_KEY ? NULL : d2i_PUBKEY(NULL, &at, (long)der.size);
+
+    if (key != NULL && (EVP_PKEY_is_a(key, "EC") || EVP_PKEY_is_a(key, "RSA")) &&
+        EVP_PKEY_get_security_bits(key) >= CERTS_MIN_SECURITY_BITS)
+        return key;
+
+    EVP_PKEY_free(key);
+    ERR_clear_error();
+    error_invalid(
+        error, "public_key",
+        "must be a SubjectPublicKeyInfo in DER, for P-256 or for RSA of 2048 bits or more");
+    return NULL;
 }

@@ -3,8 +3,7 @@
 #include <openssl/err.h>
 #include <openssl/x509v3.h>
 
-/* RSA with 2048 bits. */
-#define MIN_SECURITY_BITS 112
+#include "certs/issue.h"
 
 int
 supplied_server(struct credential *server, const char *chain_path, const char *key_path,
@@ -14,7 +13,7 @@ supplied_server(struct credential *server, const char *chain_path, const char *k
         certificate_check_dates(credential_leaf(server), chain_path, error) < 0)
         return -1;
 
-    if (EVP_PKEY_get_security_bits(server->key) < MIN_SECURITY_BITS)
+    if (EVP_PKEY_get_security_bits(server->key) < CERTS_MIN_SECURITY_BITS)
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "the key in %s is too weak; use P-256, or RSA with 2048 bits or more",
                          key_path);

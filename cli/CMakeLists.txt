@@ -2,11 +2,13 @@ pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET jansson libnghttp2 open
 
 add_library(cli STATIC
     command.c
+    commands/client.c
     commands/completions.c
     commands/doctor.c
     commands/gateway.c
     commands/image.c
     commands/inference.c
+    commands/join.c
     commands/logs.c
     commands/policy.c
     commands/policy_get.c
@@ -21,6 +23,8 @@ add_library(cli STATIC
     commands/sandbox_files.c
     commands/settings.c
     commands/status.c
+    commands/workspace.c
+    commands/workspace_member.c
     context.c
     copy/download.c
     copy/ignored.c
@@ -37,9 +41,11 @@ add_library(cli STATIC
     image/transfer.c
     interrupt.c
     last_sandbox.c
+    listing.c
     output.c
     policy.c
     progress.c
+    renewal.c
     rpc/call.c
     rpc/connection.c
     rpc/endpoint.c
@@ -50,7 +56,7 @@ add_library(cli STATIC
     structure.c
     terminal.c
 )
-target_link_libraries(cli PUBLIC config files policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
+target_link_libraries(cli PUBLIC certs config files policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
 
 add_executable(openshell main.c)
 target_link_libraries(openshell PRIVATE cli)

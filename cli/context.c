@@ -5,6 +5,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/progress.h"
+#include "cli/renewal.h"
 #include "config/folders.h"
 #include "proto/map.h"
 
@@ -67,10 +68,13 @@ context_pairs(struct context *context, const char *flag, ProtobufCMessage *messa
 }
 
 const char *
-context_workspace(const struct context *context)
+context_workspace(struct context *context)
 {
     const char *workspace = options_get(&context->options, "workspace");
+    struct error ignored;
 
+    if (workspace == NULL && context_gateway(context, &ignored) != NULL)
+        workspace = context->gateway.workspace;
     return workspace == NULL ? "default" : workspace;
 }
 
@@ -159,6 +163,8 @@ context_connect(struct context *context, struct error *error)
     context->connection = connection_open(gateway->endpoint, &identity, error);
     if (context->connection == NULL)
         error_wrap(error, "cannot connect to gateway '%s'", gateway->name);
+    else
+        renewal_run_if_due(context);
     return context->connection;
 }
 

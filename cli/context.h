@@ -42,7 +42,7 @@ int context_pairs(struct context *, const char *flag, ProtobufCMessage *, const 
                   struct error *);
 
 /* The workspace, and its selector, which every request that has the field must carry. */
-const char *context_workspace(const struct context *);
+const char *context_workspace(struct context *);
 WorkspaceSelector *context_scope(struct context *);
 
 /* ERROR_NOT_FOUND if no gateway of that name is registered, or none is active. */

@@ -263,7 +263,8 @@ gateway_config_print_help(FILE *out)
     cleanup_arena struct arena scratch = { 0 };
 
     (void)fputs("Runs sandboxes for OpenShell's clients. It needs no flags and no set-up.\n\n"
-                "Usage: openshell-gateway [FLAGS]\n\n",
+                "Usage: openshell-gateway [FLAGS]\n"
+                "       openshell-gateway generate-certs --help\n\n",
                 out);
 
     for (const struct setting *setting = gateway_settings; setting->flag.name; setting++) {

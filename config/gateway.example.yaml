@@ -21,6 +21,13 @@ drivers: [local]
 # tls_key: tls/server.key
 # tls_client_ca: tls/clients.crt
 
+certificate_lifetime: 730d
+
+# For each client. 0 is no limit.
+client_max_sandboxes: 256
+grpc_rate_limit_requests: 300000
+grpc_rate_limit_window_seconds: 60
+
 log_level: info
 
 # sandbox_image: python:3.13-slim

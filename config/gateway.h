@@ -42,6 +42,12 @@ struct gateway_config {
     const char *tls_key;
     const char *tls_client_ca;
     struct strings server_sans;
+    uint64_t certificate_lifetime_ms;
+
+    /* For each client. 0 is no limit. */
+    uint64_t client_max_sandboxes;
+    uint64_t rate_limit_requests;
+    uint64_t rate_limit_window_seconds;
 
     struct strings drivers;    /* at least one, none twice; the caller checks that they exist */
     const char *sandbox_image; /* or NULL for each driver's own default */

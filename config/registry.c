@@ -148,6 +148,7 @@ parse_metadata(struct arena *arena, const char *folder, const char *text,
 
     const char *endpoint = json_string_value(json_object_get(metadata, "gateway_endpoint"));
     const char *auth_mode = json_string_value(json_object_get(metadata, "auth_mode"));
+    const char *workspace = json_string_value(json_object_get(metadata, "nacre_workspace"));
     json_int_t port = json_integer_value(json_object_get(metadata, "gateway_port"));
 
     if (text_empty(endpoint))
@@ -160,6 +161,7 @@ parse_metadata(struct arena *arena, const char *folder, const char *text,
 
     gateway->endpoint = arena_strdup(arena, endpoint);
     gateway->auth_mode = auth_mode == NULL ? NULL : arena_strdup(arena, auth_mode);
+    gateway->workspace = text_empty(workspace) ? NULL : arena_strdup(arena, workspace);
     gateway->port = (uint16_t)port;
     gateway->is_remote = json_is_true(json_object_get(metadata, "is_remote"));
     return 0;
@@ -217,10 +219,10 @@ static char *
 format_metadata(struct arena *arena, const struct registration *gateway, struct error *error)
 {
     json_error_t problem;
-    json_auto_t *metadata =
-        json_pack_ex(&problem, 0, "{s:s, s:s, s:b, s:i, s:s*}", "name", gateway->name,
-                     "gateway_endpoint", gateway->endpoint, "is_remote", gateway->is_remote,
-                     "gateway_port", gateway->port, "auth_mode", gateway->auth_mode);
+    json_auto_t *metadata = json_pack_ex(
+        &problem, 0, "{s:s, s:s, s:b, s:i, s:s*, s:s*}", "name", gateway->name, "gateway_endpoint",
+        gateway->endpoint, "is_remote", gateway->is_remote, "gateway_port", gateway->port,
+        "auth_mode", gateway->auth_mode, "nacre_workspace", gateway->workspace);
 
     if (metadata == NULL) {
         error_set(error, ERROR_INVALID_ARGUMENT, "cannot register %s: %s", gateway->name,

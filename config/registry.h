@@ -26,6 +26,8 @@ struct registration {
     const char *ca;
     const char *certificate;
     const char *key;
+
+    const char *workspace; /* where our CLI works unless it is told otherwise; or NULL */
 };
 
 int registry_check_name(const char *name, struct error *);

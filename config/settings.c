@@ -13,6 +13,9 @@
 #define MAX_IDLE_SECONDS 86400
 #define MAX_PROCESSES 4194304
 
+#define MIN_LIFETIME_MS 4000
+#define MAX_LIFETIME_MS ((uint64_t)3650 * 24 * 3600 * 1000)
+
 static int
 store_text(const struct assignment *to, const char *text)
 {
@@ -148,6 +151,24 @@ assign_idle_seconds(const struct assignment *to, struct error *error)
 }
 
 static int
+assign_count(const struct assignment *to, struct error *error)
+{
+    return number_parse(to->text, 0, UINT32_MAX, to->field, error);
+}
+
+static int
+assign_lifetime(const struct assignment *to, struct error *error)
+{
+    uint64_t *lifetime_ms = to->field;
+
+    if (number_parse_duration(to->text, lifetime_ms, error) < 0)
+        return -1;
+    if (*lifetime_ms < MIN_LIFETIME_MS || *lifetime_ms > MAX_LIFETIME_MS)
+        return error_set(error, ERROR_INVALID_ARGUMENT, "%s is not from 4s to 3650d", to->text);
+    return 0;
+}
+
+static int
 add_driver(const struct assignment *to, struct error *error)
 {
     struct strings *drivers = to->field;
@@ -228,6 +249,34 @@ const struct setting gateway_settings[] = {
         .offset = FIELD(server_sans),
         .assign = add_server_name,
         .is_list = true,
+    },
+    {
+        .flag = { "certificate-lifetime", 0, "DURATION", "OPENSHELL_CERTIFICATE_LIFETIME",
+                  "How long the certificates that the gateway issues last" },
+        .fallback = "730d",
+        .offset = FIELD(certificate_lifetime_ms),
+        .assign = assign_lifetime,
+    },
+    {
+        .flag = { "client-max-sandboxes", 0, "N", "OPENSHELL_CLIENT_MAX_SANDBOXES",
+                  "Most sandboxes of one client with the role user; 0 is no limit" },
+        .fallback = "256",
+        .offset = FIELD(client_max_sandboxes),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "grpc-rate-limit-requests", 0, "N", "OPENSHELL_GRPC_RATE_LIMIT_REQUESTS",
+                  "Most calls of one client in a window; 0 is no limit" },
+        .fallback = "300000",
+        .offset = FIELD(rate_limit_requests),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "grpc-rate-limit-window-seconds", 0, "N",
+                  "OPENSHELL_GRPC_RATE_LIMIT_WINDOW_SECONDS", "Length of that window" },
+        .fallback = "60",
+        .offset = FIELD(rate_limit_window_seconds),
+        .assign = assign_count,
     },
     {
         .flag = { "log-level", 0, "LEVEL", "OPENSHELL_LOG_LEVEL",

@@ -6,13 +6,21 @@ find_package(Threads REQUIRED)
 
 # Everything but main, so that the unit tests can link it too.
 add_library(gateway STATIC
+    access/allowance.c
+    access/clients.c
+    access/gate.c
+    access/workspaces.c
+    api/clients.c
+    api/commit.c
     api/config.c
     api/config_update.c
+    api/enrolment.c
     api/exec.c
     api/files.c
     api/gateway.c
     api/images.c
     api/inference.c
+    api/members.c
     api/metadata.c
     api/methods.c
     api/page.c
@@ -26,6 +34,7 @@ add_library(gateway STATIC
     api/scope.c
     api/waiter.c
     api/watch.c
+    api/workspaces.c
     doctor.c
     drivers.c
     egress/authority.c
@@ -36,6 +45,7 @@ add_library(gateway STATIC
     egress/operator.c
     egress/process.c
     egress/targets.c
+    generate_certs.c
     loop.c
     peer.c
     policy/change.c
@@ -51,6 +61,7 @@ add_library(gateway STATIC
     rpc/accept.c
     rpc/call.c
     rpc/caller.c
+    rpc/certificates.c
     rpc/server.c
     rpc/status.c
     sandbox/command.c
@@ -61,9 +72,11 @@ add_library(gateway STATIC
     sandbox/recovery.c
     sandbox/sandbox.c
     sandbox/spec.c
+    store/collection.c
     store/migrations.c
     store/sqlite.c
     store/store.c
+    tls.c
     worker.c
 )
 target_link_libraries(gateway

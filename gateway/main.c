@@ -6,27 +6,28 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
-#include "certs/certs.h"
 #include "config/gateway.h"
-#include "config/registry.h"
+#include "gateway/access/gate.h"
 #include "gateway/api/api.h"
 #include "gateway/api/receipts.h"
 #include "gateway/doctor.h"
 #include "gateway/egress/operator.h"
+#include "gateway/generate_certs.h"
 #include "gateway/loop.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/provider/route.h"
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
+#include "gateway/tls.h"
 
 #define SHUTDOWN_TIMEOUT_MS 5000
 
 static struct {
     struct arena arena;
     struct gateway_config config;
-    struct certs certs;
     struct rpc_settings rpc;
     int port;
 
@@ -120,24 +121,6 @@ load_providers(struct error *error)
 }
 
 static int
-prepare_certificates(struct error *error)
-{
-    const struct gateway_config *config = &gateway.config;
-    struct certs_request request = {
-        .state_folder = config->state_folder,
-        .bind_address = config->bind_address,
-        .server_sans = config->server_sans,
-        .tls_cert = config->tls_cert,
-        .tls_key = config->tls_key,
-        .tls_client_ca = config->tls_client_ca,
-    };
-
-    if (file_make_folders(AT_FDCWD, config->state_folder, 0700, error) < 0)
-        return -1;
-    return certs_prepare(&gateway.certs, &gateway.arena, &request, error);
-}
-
-static int
 open_port(struct error *error)
 {
     bool old = gateway.config.default_dialect == CONFIG_DIALECT_0_0;
@@ -145,58 +128,23 @@ open_port(struct error *error)
     gateway.rpc = (struct rpc_settings){
         .address = gateway.config.bind_address,
         .port = gateway.config.port,
-        .certificate_chain = gateway.certs.server_chain,
-        .private_key = gateway.certs.server_key,
-        .client_ca = gateway.certs.client_ca,
         .default_dialect = old ? DIALECT_0_0 : DIALECT_0_1,
         .methods = api_methods,
         .n_methods = api_n_methods,
-        .dispatch = receipts_dispatch,
+        .admit = gate_admit,
+        .dispatch = gate_dispatch,
     };
     gateway.port = rpc_server_open(&gateway.rpc, error);
     return gateway.port;
 }
 
-/* Returns how this user's clients reach the gateway, in words. */
-static const char *
-register_for_clients(void)
-{
-    const struct certs *certs = &gateway.certs;
-    const char *name = gateway.config.name;
-    struct arena *arena = &gateway.arena;
-    struct error error;
-
-    if (certs->local_host == NULL)
-        return "connect with `openshell gateway add` and a name in the server's certificate";
-
-    struct registration registration = {
-        .name = name,
-        .endpoint = arena_printf(arena, "https://%s:%d", certs->local_host, gateway.port),
-        .auth_mode = "mtls",
-        .port = (uint16_t)gateway.port,
-        .ca = certs->local_ca,
-        .certificate = certs->local_certificate,
-        .key = certs->local_key,
-    };
-    if (registry_write(&registration, &error) < 0 || registry_select_if_none(name, &error) < 0)
-        return arena_printf(arena, "not registered for this user's clients: %s", error.message);
-
-    const char *active = registry_active(arena, &error);
-    if (active != NULL && text_equal(active, name))
-        return "try `openshell sandbox create`, or openshell.Sandbox in Python";
-    return arena_printf(arena, "another gateway is active: run `openshell gateway select %s`",
-                        name);
-}
-
 static void
 serve(void *advice)
 {
-    const char *address = gateway.config.bind_address;
-    bool ipv6 = strchr(address, ':') != NULL;
+    const char *address = host_with_port(&gateway.arena, gateway.config.bind_address, gateway.port);
 
     rpc_server_serve();
-    log_notice("listening on https://%s%s%s:%d; %s", ipv6 ? "[" : "", address, ipv6 ? "]" : "",
-               gateway.port, (const char *)advice);
+    log_notice("listening on https://%s; %s", address, (const char *)advice);
 }
 
 static int
@@ -206,17 +154,21 @@ start(struct error *error)
     operator_set_idle_seconds((uint32_t)gateway.config.egress_idle_seconds);
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
-    if (prepare_process(error) < 0 || prepare_certificates(error) < 0 || open_port(error) < 0 ||
-        open_store(error) < 0 || receipts_load(error) < 0 || load_providers(error) < 0 ||
-        ledger_load(error) < 0 || drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
+    if (prepare_process(error) < 0 || tls_open(&gateway.config, error) < 0 ||
+        open_port(error) < 0 || open_store(error) < 0 || gate_open(&gateway.config, error) < 0 ||
+        receipts_load(error) < 0 || load_providers(error) < 0 || ledger_load(error) < 0 ||
+        drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
         return -1;
-    return recovery_begin(serve, (void *)register_for_clients(), error);
+    return recovery_begin(serve, (void *)tls_publish(gateway.port), error);
 }
 
 int
 main(int argc, char **argv)
 {
     struct error error;
+
+    if (argc > 1 && text_equal(argv[1], "generate-certs"))
+        return generate_certs(argc - 2, argv + 2);
 
     if (gateway_config_load(&gateway.config, &gateway.arena, argc - 1, argv + 1, &error) < 0) {
         (void)fprintf(stderr, "openshell-gateway: %s\n",

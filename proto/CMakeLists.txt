@@ -36,6 +36,8 @@ target_link_libraries(proto_link PUBLIC base link_messages)
 add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
+    nacre/access_records.proto
+    nacre/clients.proto
     nacre/doctor.proto
     nacre/egress.proto
     nacre/files.proto

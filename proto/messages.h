@@ -3,6 +3,7 @@
 
 #include "google/status.pb-c.h"
 #include "google/well_known.pb-c.h"
+#include "nacre/clients.pb-c.h"
 #include "nacre/files.pb-c.h"
 #include "openshell/datamodel.pb-c.h"
 #include "openshell/exec.pb-c.h"

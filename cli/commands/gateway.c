@@ -1,8 +1,7 @@
-#include <arpa/inet.h>
 #include <limits.h>
-#include <strings.h>
 
 #include "base/file.h"
+#include "base/host.h"
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/exec.h"
@@ -144,16 +143,6 @@ run_select(struct context *context, struct error *error)
     return 0;
 }
 
-static bool
-is_loopback(const char *host)
-{
-    struct in_addr address;
-
-    if (inet_pton(AF_INET, host, &address) == 1)
-        return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
-    return strcasecmp(host, "localhost") == 0 || text_equal(host, "::1");
-}
-
 static const char *
 read_pem(struct arena *arena, const char *folder, const char *name, struct error *error)
 {
@@ -207,7 +196,7 @@ describe_new(struct context *context, struct registration *gateway, struct error
         0)
         return -1;
 
-    bool loopback = is_loopback(endpoint.host);
+    bool loopback = host_is_loopback(endpoint.host);
     *gateway = (struct registration){
         .name = options_get(options, "name"),
         .endpoint = arena_printf(&context->arena, "https://%s", endpoint.authority),
@@ -413,10 +402,13 @@ static const struct command info_command = {
     .run = run_info,
 };
 
+extern const struct command join_command;
+
 static const struct command *const commands[] = {
     /* clang-format off */
     &list_command,
     &select_command,
+    &join_command,
     &add_command,
     &remove_command,
     &info_command,

@@ -8,6 +8,9 @@ extern const struct command image_command;
 extern const struct command provider_command;
 extern const struct command inference_command;
 extern const struct command gateway_command;
+extern const struct command client_command;
+extern const struct command workspace_command;
+extern const struct command whoami_command;
 extern const struct command status_command;
 extern const struct command doctor_command;
 extern const struct command completions_command;
@@ -24,6 +27,9 @@ static const struct command *const groups[] = {
     &provider_command,
     &inference_command,
     &gateway_command,
+    &client_command,
+    &workspace_command,
+    &whoami_command,
     &status_command,
     &doctor_command,
     &completions_command,

@@ -11,7 +11,7 @@
 
 #define READ_AHEAD (256 * KIB)
 #define DATE_SIZE 32
-#define NEW_CERTIFICATES "get new certificates from the gateway's operator"
+#define NEW_CERTIFICATES "ask the gateway's administrator for a token, and use `gateway join`"
 
 struct tls {
     SSL *ssl;

@@ -63,3 +63,19 @@ rpc_handler api_detach_sandbox_provider;
 rpc_handler api_set_inference_route;
 rpc_handler api_get_inference_route;
 rpc_handler api_delete_inference_route;
+/* enrolment.c, clients.c */
+rpc_handler api_invite_client;
+rpc_handler api_enrol_client;
+rpc_handler api_renew_client;
+rpc_handler api_list_clients;
+rpc_handler api_revoke_client;
+rpc_handler api_get_current_user;
+
+/* workspaces.c, members.c */
+rpc_handler api_create_workspace;
+rpc_handler api_get_workspace;
+rpc_handler api_list_workspaces;
+rpc_handler api_delete_workspace;
+rpc_handler api_add_workspace_member;
+rpc_handler api_remove_workspace_member;
+rpc_handler api_list_workspace_members;

@@ -8,10 +8,12 @@
 #define DOCTOR (&doctor__descriptor)
 #define IMAGES (&images__descriptor)
 #define INFERENCE (&inference__descriptor)
+#define CLIENTS (&clients__descriptor)
 
 const struct rpc_method api_methods[] = {
     { OPENSHELL, "Health", ROLE_USER, api_health },
     { OPENSHELL, "GetGatewayInfo", ROLE_USER, api_get_gateway_info },
+    { OPENSHELL, "GetCurrentUser", ROLE_USER, api_get_current_user },
     { DOCTOR, "CheckHost", ROLE_USER, api_check_host },
 
     { IMAGES, "ListImages", ROLE_USER, api_list_images },
@@ -19,6 +21,20 @@ const struct rpc_method api_methods[] = {
     { IMAGES, "LoadImage", ROLE_ADMIN, api_load_image },
     { IMAGES, "BuildImage", ROLE_ADMIN, api_build_image },
     { IMAGES, "RemoveImage", ROLE_ADMIN, api_remove_image },
+
+    { CLIENTS, "InviteClient", ROLE_ADMIN, api_invite_client },
+    { CLIENTS, "ListClients", ROLE_ADMIN, api_list_clients },
+    { CLIENTS, "RevokeClient", ROLE_ADMIN, api_revoke_client },
+    { CLIENTS, "EnrolClient", ROLE_INVITED, api_enrol_client },
+    { CLIENTS, "RenewClient", ROLE_USER, api_renew_client },
+
+    { OPENSHELL, "CreateWorkspace", ROLE_ADMIN, api_create_workspace },
+    { OPENSHELL, "GetWorkspace", ROLE_USER, api_get_workspace },
+    { OPENSHELL, "ListWorkspaces", ROLE_USER, api_list_workspaces },
+    { OPENSHELL, "DeleteWorkspace", ROLE_ADMIN, api_delete_workspace },
+    { OPENSHELL, "AddWorkspaceMember", ROLE_WORKSPACE_ADMIN, api_add_workspace_member },
+    { OPENSHELL, "RemoveWorkspaceMember", ROLE_WORKSPACE_ADMIN, api_remove_workspace_member },
+    { OPENSHELL, "ListWorkspaceMembers", ROLE_USER, api_list_workspace_members },
 
     { OPENSHELL, "CreateSandbox", ROLE_USER, api_create_sandbox },
     { OPENSHELL, "GetSandbox", ROLE_USER, api_get_sandbox },

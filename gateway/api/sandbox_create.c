@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "gateway/access/allowance.h"
 #include "gateway/api/api.h"
 #include "gateway/api/metadata.h"
 #include "gateway/api/scope.h"
@@ -109,6 +110,8 @@ make_record(struct rpc_call *call, const CreateSandboxRequest *request, SandboxR
     const char *workspace = scope_workspace(call, request->workspace_scope, error);
 
     if (workspace == NULL || check_request(request, arena, error) < 0)
+        return -1;
+    if (allowance_check_sandboxes(rpc_caller(call), error) < 0)
         return -1;
     if (sandbox_count() >= SANDBOX_MAX_COUNT)
         return error_set(error, ERROR_RESOURCE_EXHAUSTED,

@@ -1,23 +1,74 @@
 #include "gateway/api/scope.h"
 
 #include "base/text.h"
+#include "gateway/access/clients.h"
+
+#define MAX_NAMES_SHOWN 8
+
+bool
+scope_may_enter(const struct rpc_call *call, const char *workspace)
+{
+    const struct rpc_caller *caller = rpc_caller(call);
+
+    if (caller->role == ROLE_ADMIN)
+        return workspace_get(workspace) != NULL;
+    return member_get(workspace, caller->name) != NULL;
+}
 
 int
-scope_workspaces(UNUSED struct rpc_call *call, const WorkspaceSelector *selector,
-                 const char **workspace, struct error *error)
+scope_check_workspace(struct rpc_call *call, const char *workspace, struct error *error)
 {
-    if (selector != NULL &&
-        selector->selection_case == WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES) {
-        *workspace = NULL;
+    struct arena *arena = rpc_arena(call);
+
+    if (scope_may_enter(call, workspace)) {
+        rpc_set_workspace(call, workspace);
+        return 0;
+    }
+    if (rpc_caller(call)->role == ROLE_ADMIN)
+        return error_set(error, ERROR_NOT_FOUND, "workspace \"%.256s\" not found", workspace);
+
+    struct strings own = member_workspaces(rpc_caller(call)->name, arena);
+    return error_set(
+        error, ERROR_NOT_FOUND, "workspace \"%.256s\" not found; yours are: %s", workspace,
+        own.count == 0 ? "none"
+                       : text_join(arena, own.items, MIN(own.count, MAX_NAMES_SHOWN), ", "));
+}
+
+/* The oldest clients cannot name a workspace, yet may have been invited to another. */
+static const char *
+implied_workspace(struct rpc_call *call)
+{
+    const ClientRecord *client = client_get(rpc_caller(call)->name);
+
+    if (client == NULL || scope_may_enter(call, DEFAULT_WORKSPACE))
+        return DEFAULT_WORKSPACE;
+    return arena_strdup(rpc_arena(call), client->workspace);
+}
+
+static bool
+is_silent(const WorkspaceSelector *selector)
+{
+    return selector == NULL || selector->selection_case == WORKSPACE_SELECTOR__SELECTION__NOT_SET;
+}
+
+int
+scope_workspaces(struct rpc_call *call, const WorkspaceSelector *selector, const char **workspace,
+                 struct error *error)
+{
+    if (is_silent(selector) ||
+        selector->selection_case == WORKSPACE_SELECTOR__SELECTION_WORKSPACE) {
+        const char *name = is_silent(selector) ? implied_workspace(call) : selector->workspace;
+
+        if (scope_check_workspace(call, name, error) < 0)
+            return -1;
+        *workspace = name;
         return 0;
     }
 
-    if (selector != NULL && selector->selection_case == WORKSPACE_SELECTOR__SELECTION_WORKSPACE &&
-        !text_equal(selector->workspace, DEFAULT_WORKSPACE))
-        return error_set(error, ERROR_NOT_FOUND, "workspace \"%.256s\" not found",
-                         selector->workspace);
-
-    *workspace = DEFAULT_WORKSPACE;
+    if (rpc_caller(call)->role != ROLE_ADMIN)
+        return error_set(error, ERROR_PERMISSION_DENIED,
+                         "looking across all workspaces takes the admin role");
+    *workspace = NULL;
     return 0;
 }
 
@@ -35,8 +86,16 @@ struct sandbox *
 scope_sandbox(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
               struct error *error)
 {
-    const char *workspace = scope_workspace(call, selector, error);
+    /* An id comes first, so that no one can stand in for a sandbox by taking its id as a name. */
+    struct sandbox *sandbox = sandbox_by_id(name);
 
+    /* Older clients send an id without its workspace. */
+    if (sandbox != NULL && is_silent(selector) && scope_may_enter(call, sandbox->workspace)) {
+        rpc_set_workspace(call, sandbox->workspace);
+        return sandbox;
+    }
+
+    const char *workspace = scope_workspace(call, selector, error);
     if (workspace == NULL)
         return NULL;
     if (text_empty(name)) {
@@ -44,9 +103,7 @@ scope_sandbox(struct rpc_call *call, const WorkspaceSelector *selector, const ch
         return NULL;
     }
 
-    /* An id comes first, so that no one can stand in for a sandbox by taking its id as a name. */
-    struct sandbox *sandbox = sandbox_by_id(name);
-    if (sandbox == NULL || (selector != NULL && !text_equal(sandbox->workspace, workspace)))
+    if (sandbox == NULL || !text_equal(sandbox->workspace, workspace))
         sandbox = sandbox_by_name(workspace, name);
     if (sandbox == NULL)
         error_set(error, ERROR_NOT_FOUND, "sandbox \"%.256s\" not found", name);

@@ -1,13 +1,18 @@
-/* From the names in a request to the things that its caller may reach. Every handler starts here.
+/*
+ * From the names in a request to the things that its caller may reach. Every handler starts here.
+ * What lies in a workspace that the caller is no member of is NOT_FOUND, as if it were not there.
  */
 #pragma once
 
+#include "gateway/access/workspaces.h"
 #include "gateway/rpc/rpc.h"
 #include "gateway/sandbox/sandbox.h"
 
-#define DEFAULT_WORKSPACE "default"
+/* Whether the workspace exists and is open to the caller. The second says why not. */
+bool scope_may_enter(const struct rpc_call *, const char *workspace);
+int scope_check_workspace(struct rpc_call *, const char *workspace, struct error *);
 
-/* The one workspace that the selector names; no selector is the default one. */
+/* The one workspace that the selector names; with no selector, the caller's default. */
 const char *scope_workspace(struct rpc_call *, const WorkspaceSelector *, struct error *);
 
 /* The same for a list, where *workspace is NULL for all of them. */

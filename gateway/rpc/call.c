@@ -20,10 +20,12 @@ struct outgoing {
 };
 
 struct rpc_call {
+    LIST_ENTRY(rpc_call) entry;
     grpc_call *core;
     const struct rpc_method *method;
     const ProtobufCMethodDescriptor *types;
     struct rpc_caller caller;
+    const char *workspace; /* or NULL */
     enum dialect dialect;
     struct arena arena;
 
@@ -54,6 +56,8 @@ struct rpc_call {
     struct arena incoming_arena;
 };
 
+static LIST_HEAD(, rpc_call) calls;
+
 static void
 drop_first_message(struct rpc_call *call)
 {
@@ -70,6 +74,7 @@ release(struct rpc_call *call)
     if (--call->references > 0)
         return;
 
+    LIST_REMOVE(call, entry);
     while (!STAILQ_EMPTY(&call->queue))
         drop_first_message(call);
     grpc_call_unref(call->core);
@@ -282,6 +287,34 @@ unpack(struct rpc_call *call, grpc_byte_buffer *bytes, enum dialect *dialect, st
 }
 
 static void
+cancel(struct rpc_call *call, const struct error *why)
+{
+    grpc_call_cancel_with_status(call->core, (grpc_status_code)why->code,
+                                 text_escaped(&call->arena, why->message), NULL);
+}
+
+void
+rpc_cancel_calls(const char *caller, const char *workspace, const struct rpc_call *spared,
+                 const struct error *why)
+{
+    struct rpc_call *call;
+
+    LIST_FOREACH(call, &calls, entry) {
+        bool within = workspace == NULL || (call->caller.role != ROLE_ADMIN && call->workspace &&
+                                            text_equal(call->workspace, workspace));
+
+        if (within && call != spared && text_equal(call->caller.name, caller))
+            cancel(call, why);
+    }
+}
+
+void
+rpc_set_workspace(struct rpc_call *call, const char *workspace)
+{
+    call->workspace = arena_strdup(&call->arena, workspace);
+}
+
+static void
 deliver(struct rpc_call *call)
 {
     enum dialect dialect = call->dialect;
@@ -294,8 +327,7 @@ deliver(struct rpc_call *call)
     if (message != NULL)
         call->events->received(call->context, message);
     else
-        grpc_call_cancel_with_status(call->core, (grpc_status_code)error.code,
-                                     text_escaped(&call->arena, error.message), NULL);
+        cancel(call, &error);
 }
 
 static void
@@ -326,15 +358,18 @@ static void *
 admit(struct rpc_call *call, struct arrival *arrival, const struct rpc_settings *settings,
       struct error *error)
 {
+    const struct certs_identity *identity = caller_identify(call->core, error);
     enum dialect shown = DIALECT_UNKNOWN;
 
-    if (caller_identify(call->core, &call->arena, &call->caller, error) < 0)
+    if (identity == NULL)
+        return NULL;
+
+    call->caller.name = arena_strdup(&call->arena, identity->name);
+    if (settings->admit(identity, call->method, &call->caller, error) < 0)
         return NULL;
 
     if (call->method == NULL)
         error_set(error, ERROR_UNIMPLEMENTED, "this gateway does not implement %s", arrival->path);
-    else if (call->caller.role < call->method->role)
-        error_set(error, ERROR_PERMISSION_DENIED, "%s takes the admin role", call->method->name);
     else if (arrival->request == NULL)
         error_set(error, ERROR_INVALID_ARGUMENT, "the call came without a request");
     else {
@@ -357,6 +392,7 @@ call_begin(struct arrival *arrival, const struct rpc_settings *settings)
         .core = arrival->core,
         .method = arrival->method,
         .types = arrival->types,
+        .caller.name = "",
         .events = &none,
         .references = 1,
         .closed.done = call_closed,
@@ -364,6 +400,7 @@ call_begin(struct arrival *arrival, const struct rpc_settings *settings)
         .received.done = message_received,
     };
     STAILQ_INIT(&call->queue);
+    LIST_INSERT_HEAD(&calls, call, entry);
 
     grpc_op op = { .op = GRPC_OP_RECV_CLOSE_ON_SERVER };
     op.data.recv_close_on_server.cancelled = &call->core_cancelled;

@@ -1,10 +1,8 @@
 /* What we know of the other end of a call: whose certificate it holds, and how it speaks. */
 #include <grpc/support/alloc.h>
 
-#include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "certs/certs.h"
 #include "gateway/rpc/core.h"
 
 /* Both tables only save work or refine a guess, so a full one just starts again. */
@@ -34,9 +32,8 @@ identity_of(const char *pem, struct error *error)
     return table_get(&identities, pem);
 }
 
-int
-caller_identify(grpc_call *call, struct arena *arena, struct rpc_caller *caller,
-                struct error *error)
+const struct certs_identity *
+caller_identify(grpc_call *call, struct error *error)
 {
     grpc_auth_context *context = grpc_call_auth_context(call);
     grpc_auth_property_iterator properties =
@@ -45,17 +42,9 @@ caller_identify(grpc_call *call, struct arena *arena, struct rpc_caller *caller,
     const struct certs_identity *identity = pem == NULL ? NULL : identity_of(pem->value, error);
 
     grpc_auth_context_release(context);
-    if (identity == NULL)
-        return error_set(error, ERROR_UNAUTHENTICATED, "the client's certificate cannot be read");
-
-    /* TLS looked only when the connection began. */
-    if (clock_wall_ms() > identity->expires_ms)
-        return error_set(error, ERROR_UNAUTHENTICATED, "the certificate of \"%s\" has expired",
-                         identity->name);
-
-    caller->name = arena_strdup(arena, identity->name);
-    caller->role = text_equal(identity->role, CERTS_ROLE_ADMIN) ? ROLE_ADMIN : ROLE_USER;
-    return 0;
+    if (pem == NULL)
+        error_set(error, ERROR_UNAUTHENTICATED, "the client's certificate cannot be read");
+    return identity;
 }
 
 static char *

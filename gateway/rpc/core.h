@@ -29,8 +29,11 @@ struct arrival {
 /* Takes the core's call and the request, and sees the call through. */
 void call_begin(struct arrival *, const struct rpc_settings *);
 
-/* Reads the caller's certificate. The result lives in the arena. */
-int caller_identify(grpc_call *, struct arena *, struct rpc_caller *, struct error *);
+/* Reads the caller's certificate. The result lasts until the next call of this. */
+const struct certs_identity *caller_identify(grpc_call *, struct error *);
+
+/* They demand a client certificate, and follow rpc_server_set_certificates. */
+grpc_server_credentials *certificates_for_listener(void);
 
 /* Remembers the dialect that a request showed, or works it out for one that showed none. */
 enum dialect caller_dialect(const struct arrival *, enum dialect shown, enum dialect fallback);

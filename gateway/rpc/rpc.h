@@ -16,7 +16,9 @@ struct rpc_call;
 
 /* Each role may do all that those before it may. */
 enum role {
+    ROLE_INVITED, /* holds a token, and can only enrol */
     ROLE_USER,
+    ROLE_WORKSPACE_ADMIN, /* for a method only: an admin of the workspace that the request names */
     ROLE_ADMIN,
 };
 
@@ -38,6 +40,16 @@ struct rpc_method {
 const struct rpc_method *rpc_method(const struct rpc_call *);
 const struct rpc_caller *rpc_caller(const struct rpc_call *);
 const ProtobufCMessageDescriptor *rpc_reply_type(const struct rpc_call *);
+
+/* Notes the workspace that the call works in, for rpc_cancel_calls. */
+void rpc_set_workspace(struct rpc_call *, const char *workspace);
+
+/*
+ * Gives `why` to a caller's open calls, but for `spared`, and each handler soon hears that its call
+ * is cancelled. A workspace narrows that to the calls that a user has there.
+ */
+void rpc_cancel_calls(const char *caller, const char *workspace, const struct rpc_call *spared,
+                      const struct error *why);
 
 /* Holds the request, and whatever else should last as long as the call. */
 struct arena *rpc_arena(struct rpc_call *);

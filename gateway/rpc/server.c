@@ -1,6 +1,7 @@
 #include <netdb.h>
 #include <pthread.h>
 
+#include "base/host.h"
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/loop.h"
@@ -190,13 +191,8 @@ static int
 add_port(struct error *error)
 {
     const struct rpc_settings *settings = server.settings;
-    cleanup_free char *endpoint = strchr(settings->address, ':') != NULL
-                                      ? xasprintf("[%s]:%d", settings->address, settings->port)
-                                      : xasprintf("%s:%d", settings->address, settings->port);
-    grpc_ssl_pem_key_cert_pair pair = { settings->private_key, settings->certificate_chain };
-    grpc_server_credentials *credentials = grpc_ssl_server_credentials_create_ex(
-        settings->client_ca, &pair, 1, GRPC_SSL_REQUEST_AND_REQUIRE_CLIENT_CERTIFICATE_AND_VERIFY,
-        NULL);
+    const char *endpoint = host_with_port(&server.arena, settings->address, settings->port);
+    grpc_server_credentials *credentials = certificates_for_listener();
 
     int port = grpc_server_add_http2_port(server.core, endpoint, credentials);
     grpc_server_credentials_release(credentials);

@@ -1,17 +1,13 @@
 /* The gRPC server. It demands a client certificate on every connection. The process has one. */
 #pragma once
 
+#include "certs/certs.h"
 #include "gateway/rpc/rpc.h"
 
 /* Everything here stays valid while the server runs. */
 struct rpc_settings {
     const char *address;
     int port; /* 0 picks a free one */
-
-    /* In PEM. */
-    const char *certificate_chain;
-    const char *private_key;
-    const char *client_ca;
 
     /* For a caller whose dialect nothing shows. */
     enum dialect default_dialect;
@@ -20,9 +16,16 @@ struct rpc_settings {
     const struct rpc_method *methods;
     size_t n_methods;
 
-    /* Gets each call whose caller has the method's role, and passes it to the handler. */
+    /* Sets the caller's role, or refuses the call before it is read. The method may be NULL. */
+    int (*admit)(const struct certs_identity *, const struct rpc_method *, struct rpc_caller *,
+                 struct error *);
+
+    /* Gets each call that was admitted, and passes it to the handler. */
     rpc_handler *dispatch;
 };
+
+/* In PEM, and copied. For connections from now on; the first comes before rpc_server_open. */
+void rpc_server_set_certificates(const char *chain, const char *key, const char *client_ca);
 
 /* Takes the port and returns its number. Calls wait until rpc_server_serve. */
 int rpc_server_open(const struct rpc_settings *, struct error *);

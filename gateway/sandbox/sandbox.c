@@ -9,6 +9,7 @@
 static TAILQ_HEAD(, sandbox) all = TAILQ_HEAD_INITIALIZER(all);
 static struct table by_id;
 static struct table by_name;
+static struct table by_owner; /* a count for each */
 static uint64_t last_serial;
 
 /* A workspace's name holds no slash. */
@@ -16,6 +17,14 @@ static char *
 name_key(const char *workspace, const char *name)
 {
     return xasprintf("%s/%s", workspace, name);
+}
+
+static size_t *
+count_of(const char *owner)
+{
+    if (table_get(&by_owner, owner) == NULL)
+        table_put(&by_owner, owner, xcalloc(1, sizeof(size_t)));
+    return table_get(&by_owner, owner);
 }
 
 struct sandbox *
@@ -37,6 +46,7 @@ sandbox_add(const SandboxRecord *record, const char *owner)
     table_put(&by_name, key, sandbox);
     table_put(&by_id, sandbox->id, sandbox);
     TAILQ_INSERT_TAIL(&all, sandbox, entry);
+    ++*count_of(owner);
     last_serial = MAX(last_serial, record->serial);
     return sandbox;
 }
@@ -49,6 +59,7 @@ sandbox_remove(struct sandbox *sandbox)
     table_remove(&by_name, key);
     table_remove(&by_id, sandbox->id);
     TAILQ_REMOVE(&all, sandbox, entry);
+    --*count_of(sandbox->owner);
 
     for (struct sandbox_observer *observer; (observer = TAILQ_FIRST(&sandbox->observers));) {
         sandbox_unobserve(observer);
@@ -80,6 +91,12 @@ size_t
 sandbox_count(void)
 {
     return by_id.count;
+}
+
+size_t
+sandbox_count_of_owner(const char *owner)
+{
+    return *count_of(owner);
 }
 
 struct sandbox *

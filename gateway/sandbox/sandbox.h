@@ -67,6 +67,7 @@ void sandbox_remove(struct sandbox *);
 struct sandbox *sandbox_by_id(const char *id);
 struct sandbox *sandbox_by_name(const char *workspace, const char *name);
 size_t sandbox_count(void);
+size_t sandbox_count_of_owner(const char *owner);
 
 /* Oldest first. NULL gives the first. */
 struct sandbox *sandbox_next(const struct sandbox *);

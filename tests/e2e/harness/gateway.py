@@ -109,7 +109,7 @@ class Gateway:
         assert listening, f"the gateway did not start:\n{log}"
 
         self._has_served = True
-        self.endpoint, self.port = listening[1], int(listening[2])
+        self.endpoint, self.port = listening[1].replace("0.0.0.0", "127.0.0.1"), int(listening[2])
         self.keys = self.registration / "mtls"
         tls = openshell.TlsConfig(*(self.keys / name for name in ("ca.crt", "tls.crt", "tls.key")))
         self.client = self._connections.enter_context(
@@ -152,6 +152,10 @@ class Gateway:
     def restart(self):
         self.stop()
         self.start()
+
+    def restart_with(self, *flags):
+        self.flags = ["--port", "0", *flags]
+        self.restart()
 
     def create(self, name=None, **options):
         """A ready sandbox, as the SDK's SandboxSession. The options are SandboxClient.create's."""

@@ -33,6 +33,7 @@ start(void)
     arena_free(&arena);
     log_set_level(LOG_LEVEL_ERROR);
     request = (struct certs_request){
+        .lifetime_ms = 730 * CERTS_DAY_MS,
         .state_folder = arena_strdup(&arena, unit_folder()),
         .bind_address = "127.0.0.1",
     };
@@ -52,7 +53,7 @@ decode(const char *pem)
 static bool
 verifies_strictly(const char *leaf_pem, int purpose, const char *host)
 {
-    X509 *leaf = decode(leaf_pem), *root = decode(certs.local_ca);
+    X509 *leaf = decode(leaf_pem), *root = decode(certs.server_root);
     X509_STORE *store = X509_STORE_new();
     X509_STORE_CTX *check = X509_STORE_CTX_new();
 
@@ -153,7 +154,7 @@ TEST(a_damaged_leaf_is_replaced_but_a_damaged_ca_is_not)
 TEST(a_supplied_certificate_is_registered_only_if_clients_could_accept_it)
 {
     start();
-    const char *ca = certs.local_ca;
+    const char *ca = certs.server_root;
     request.tls_cert = request.tls_key = write_server("s.pem", 10);
     request.bind_address = "0.0.0.0";
     CU_ASSERT(prepare() == 0 && certs.local_host == NULL);
@@ -161,7 +162,7 @@ TEST(a_supplied_certificate_is_registered_only_if_clients_could_accept_it)
     request.tls_client_ca = path_of("tls/ca.pem");
     CU_ASSERT_EQUAL(prepare(), 0);
     ASSERT_TEXT(certs.local_host, "gw.test");
-    ASSERT_TEXT(certs.local_ca, ca);
+    ASSERT_TEXT(certs.server_root, ca);
 
     request.bind_address = "127.0.0.1";
     CU_ASSERT(prepare() == 0 && certs.local_host == NULL);

@@ -20,9 +20,8 @@ start(void)
 static int
 add(const char *name, const char *key)
 {
-    struct registration gateway = {
-        name, "https://127.0.0.1:9", "mtls", 9, false, "ca", "crt", key
-    };
+    struct registration gateway = { name, "https://127.0.0.1:9", "mtls", 9, false, "ca", "crt", key,
+                                    NULL };
 
     return registry_write(&gateway, &error);
 }

@@ -1,0 +1,69 @@
+#include "gateway/access/gate.h"
+
+#include "gateway/access/allowance.h"
+#include "gateway/access/clients.h"
+#include "gateway/api/receipts.h"
+#include "gateway/api/scope.h"
+
+int
+gate_open(const struct gateway_config *config, struct error *error)
+{
+    allowance_configure(config);
+    return workspaces_load(error) < 0 ? -1 : clients_load(error);
+}
+
+int
+gate_admit(const struct certs_identity *identity, const struct rpc_method *method,
+           struct rpc_caller *caller, struct error *error)
+{
+    enum role needed = method == NULL ? ROLE_USER : method->role;
+
+    if (clients_identify(identity, caller, error) < 0 || allowance_take_call(caller, error) < 0)
+        return -1;
+
+    if (caller->role == ROLE_INVITED && needed != ROLE_INVITED)
+        return error_set(error, ERROR_PERMISSION_DENIED,
+                         "a token can only enrol: run `openshell gateway join TOKEN`");
+    if (needed == ROLE_ADMIN && caller->role != ROLE_ADMIN)
+        return error_set(error, ERROR_PERMISSION_DENIED,
+                         "%s takes the admin role, and \"%s\" has the role user", method->name,
+                         caller->name);
+    return 0;
+}
+
+/* Only the request says which workspace is meant. */
+static int
+check_workspace_admin(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, "workspace_scope");
+
+    if (field == NULL)
+        return error_set(error, ERROR_PERMISSION_DENIED, "%s takes the admin role",
+                         rpc_method(call)->name);
+
+    WorkspaceSelector *const *selector = (const void *)((const char *)request + field->offset);
+    const char *workspace = scope_workspace(call, *selector, error);
+    if (workspace == NULL)
+        return -1;
+
+    const char *name = rpc_caller(call)->name;
+    if (member_get(workspace, name)->member->role == WORKSPACE_ROLE__WORKSPACE_ROLE_ADMIN)
+        return 0;
+    return error_set(error, ERROR_PERMISSION_DENIED,
+                     "%s takes the admin role, of the gateway or in workspace \"%s\"; \"%s\" is a "
+                     "user there",
+                     rpc_method(call)->name, workspace, name);
+}
+
+void
+gate_dispatch(struct rpc_call *call, const void *request)
+{
+    struct error error;
+
+    if (rpc_method(call)->role == ROLE_WORKSPACE_ADMIN && rpc_caller(call)->role != ROLE_ADMIN &&
+        check_workspace_admin(call, request, &error) < 0)
+        rpc_fail(call, &error);
+    else
+        receipts_dispatch(call, request);
+}
