@@ -12,6 +12,7 @@
 #include "gateway/egress/targets.h"
 #include "gateway/loop.h"
 #include "gateway/peer.h"
+#include "gateway/policy/effective.h"
 
 #define MAX_MESSAGE (64 * KIB)
 #define CONFIGURE_TIMEOUT_MS 10000
@@ -249,25 +250,21 @@ hand_over_waiting(struct egress *egress, struct error *error)
     return 0;
 }
 
-static int
-choose_targets(struct egress *egress, struct error *error)
+static void
+choose_targets(struct egress *egress)
 {
     cleanup_arena struct arena arena = { 0 };
-    const Egress__Configure *configure = egress_configure(egress->sandbox, &arena, error);
 
-    if (configure == NULL)
-        return -1;
-    targets_set_policy(&egress->targets, configure->policy);
+    targets_set_policy(&egress->targets, effective_policy(egress->sandbox, &arena));
     egress->targeted = egress->revision;
-    return 0;
 }
 
 /* No connection is handed over before the rules that were in force when it came. */
 static int
 take_steps(struct egress *egress, struct error *error)
 {
-    if (egress->targeted != egress->revision && choose_targets(egress, error) < 0)
-        return -1;
+    if (egress->targeted != egress->revision)
+        choose_targets(egress);
     if (!targets_are_fresh(&egress->targets))
         return targets_follow(&egress->targets, egress->sandbox->link, error);
     if (egress->sent != egress->revision && send_configuration(egress, error) < 0)

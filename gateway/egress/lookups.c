@@ -1,9 +1,9 @@
 #include "gateway/egress/lookups.h"
 
 #include "base/text.h"
-#include "gateway/egress/configure.h"
 #include "gateway/egress/decisions.h"
 #include "gateway/loop.h"
+#include "gateway/policy/effective.h"
 #include "policy/decide.h"
 #include "policy/host.h"
 
@@ -38,11 +38,13 @@ static int
 compile(struct lookups *lookups, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
-    const Egress__Configure *configure = egress_configure(lookups->sandbox, &arena, error);
+    const SandboxPolicy *policy = effective_policy(lookups->sandbox, &arena);
+
+    if (policy == NULL)
+        return error_set(error, ERROR_FAILED_PRECONDITION, "the sandbox has no policy");
 
     lookups_forget(lookups);
-    if (configure != NULL)
-        lookups->policy = policy_compile(&lookups->arena, configure->policy, NULL, error);
+    lookups->policy = policy_compile(&lookups->arena, policy, NULL, error);
     return lookups->policy == NULL ? -1 : 0;
 }
 

@@ -29,9 +29,12 @@ void
 targets_set_policy(struct targets *targets, const SandboxPolicy *policy)
 {
     cleanup_arena struct arena scratch = { 0 };
-    struct strings paths = policy_binary_paths(&scratch, policy);
 
     targets_forget(targets);
+    if (policy == NULL)
+        return;
+
+    struct strings paths = policy_binary_paths(&scratch, policy);
     for (size_t i = 0; i < paths.count; i++)
         strings_add(&targets->paths, &targets->arena,
                     arena_strdup(&targets->arena, paths.items[i]));

@@ -22,7 +22,7 @@ struct targets {
     struct timer *patience;
 };
 
-/* Takes the paths of a policy, and drops a question that is under way. */
+/* Takes the paths of a policy, which may be NULL, and drops a question that is under way. */
 void targets_set_policy(struct targets *, const SandboxPolicy *);
 
 /* Whether there is nothing to ask, or an answer from the last second. */

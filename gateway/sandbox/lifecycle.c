@@ -515,8 +515,10 @@ admitted(struct job *job)
 {
     struct sandbox *sandbox = end_job(job);
 
-    if (job->result < 0 || authority_issue(sandbox->record, &sandbox->arena, &job->error) < 0)
+    if (job->result < 0)
         refuse(sandbox, &job->error);
+    else if (text_empty(sandbox->record->authority_key))
+        refuse(sandbox, &sandbox->failure);
     else
         save(sandbox, first_saved);
 }
@@ -547,6 +549,10 @@ lifecycle_create(const SandboxRecord *record, const char *owner)
     /* It counts as saving from now, so nothing else is tried until it has been admitted. */
     sandbox->lifecycle->saving = 1;
     sandbox->lifecycle->job = job_start(&admit, sandbox->driver, sandbox);
+
+    /* Meanwhile, and in time for the first write: no supervisor may trust one that could be lost.
+     */
+    (void)authority_issue(sandbox->record, &sandbox->arena, &sandbox->failure);
     return sandbox;
 }
 

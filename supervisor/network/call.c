@@ -4,6 +4,7 @@
 #include <linux/seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/pidfd.h>
+#include <sys/uio.h>
 #include <sys/xattr.h>
 
 #include "base/text.h"
@@ -19,18 +20,31 @@ call_prepare_listener(int listener)
     (void)ioctl(listener, NOTIFY_SET_FLAGS, NOTIFY_WAKE_ON_THIS_CPU);
 }
 
-/* Through /proc, since a container's default filter forbids process_vm_readv. */
+/* A container's filter may forbid the quick way. */
+static ssize_t
+read_memory(pid_t thread, uint64_t pointer, void *data, size_t size)
+{
+    /* NOLINTNEXTLINE(performance-no-int-to-ptr): it points into the caller. */
+    const struct iovec remote = { (void *)pointer, size }, local = { data, size };
+    ssize_t got = process_vm_readv(thread, &local, 1, &remote, 1, 0);
+
+    if (got >= 0)
+        return got;
+
+    cleanup_free char *path = xasprintf("/proc/%d/mem", thread);
+    cleanup_fd int memory = open(path, O_RDONLY | O_CLOEXEC);
+    return memory < 0 ? -1 : pread(memory, data, size, (off_t)pointer);
+}
+
 static void
 read_address(struct call *call, uint64_t pointer, size_t size)
 {
-    cleanup_free char *path = xasprintf("/proc/%d/mem", call->thread);
-    cleanup_fd int memory = open(path, O_RDONLY | O_CLOEXEC);
     union {
         struct sockaddr_in v4;
         struct sockaddr_in6 v6;
     } given = { .v6 = { 0 } };
 
-    ssize_t got = memory < 0 ? -1 : pread(memory, &given, MIN(size, sizeof(given)), (off_t)pointer);
+    ssize_t got = read_memory(call->thread, pointer, &given, MIN(size, sizeof(given)));
     if (given.v4.sin_family == AF_INET && got >= (ssize_t)sizeof(given.v4)) {
         call->address.s6_addr16[5] = UINT16_MAX;
         call->address.s6_addr32[3] = given.v4.sin_addr.s_addr;

@@ -34,7 +34,7 @@ bool call_is_waiting(const struct call *);
 /* Whether its descriptor is a TCP socket of the address's family. */
 bool call_is_tcp(const struct call *);
 
-/* The caller's own socket, or -1. A container's default filter forbids this. */
+/* The caller's own socket, or -1. A container's filter may forbid this. */
 int call_borrow_socket(const struct call *, pid_t process);
 
 /* Puts a socket in the place of the caller's, with the same flags. -1 leaves errno. */
