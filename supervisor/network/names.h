@@ -19,7 +19,7 @@ struct names {
     uint16_t next;
 };
 
-struct in_addr names_address(struct names *, const char *name);
+struct in_addr names_address(struct names *, const char *text);
 
 /* NULL if the address stands for none. */
 const char *names_find(const struct names *, struct in_addr);

@@ -14,7 +14,7 @@
 #define OUTBOUND_PROXY_PORT 63128
 
 /* Takes the filter's listener. Calls are served from the event loop. */
-int outbound_open(int calls, struct error *);
+int outbound_open(int listener, struct error *);
 
 /* For a wait outside the event loop: returns when `fd` is readable or a call has been let go on. */
 void outbound_wait_offline(int fd, int timeout_ms);

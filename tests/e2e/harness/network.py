@@ -56,7 +56,9 @@ def allowing(*endpoints, binaries=("/**",)):
 def set_policy(gateway, sandbox, spec):
     """Puts the policy of a spec in force."""
     target = {"workspace_scope": SCOPE, "sandbox": sandbox.sandbox.name}
-    version = gateway.stub.UpdateConfig(pb.UpdateConfigRequest(policy=spec.policy, **target)).version
+    version = gateway.stub.UpdateConfig(
+        pb.UpdateConfigRequest(policy=spec.policy, **target)
+    ).version
 
     def loaded():
         request = pb.GetSandboxPolicyStatusRequest(**target)
