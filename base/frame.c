@@ -42,6 +42,9 @@ drop_first_output(struct frame_stream *stream)
 
     STAILQ_REMOVE_HEAD(&stream->output, entry);
     frame_fds_close(&frame->fds);
+
+    /* It may have carried a provider's secret. */
+    explicit_bzero(frame->data, frame->size);
     free(frame);
 }
 
