@@ -1,6 +1,8 @@
 /* The built-in types of provider: the variables that hold their secrets, and where those may go. */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 #include "openshell/datamodel.pb-c.h"
 
@@ -18,6 +20,10 @@ struct provider_type {
     const char *aliases[3];   /* ends with NULL */
     const char *variables[5]; /* ends with NULL; the first that is set is the API's key */
     const char *endpoints;    /* as under PROVIDER_ENDPOINTS_KEY */
+
+    /* For the rule that it may add to a policy. */
+    const char *programs; /* with commas between them; NULL adds no rule */
+    bool only_reads;
 
     enum provider_api api;
     const char *base_url;

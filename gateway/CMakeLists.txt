@@ -56,6 +56,7 @@ add_library(gateway STATIC
     provider/grant.c
     provider/provider.c
     provider/route.c
+    provider/rules.c
     provider/vault.c
     provider/verify.c
     rpc/accept.c

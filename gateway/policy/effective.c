@@ -1,21 +1,12 @@
 #include "gateway/policy/effective.h"
 
 #include "base/text.h"
+#include "gateway/provider/rules.h"
 #include "policy/policy.h"
 #include "policy/settings.h"
 #include "proto/wire.h"
 
 typedef SandboxPolicy__NetworkPoliciesEntry rule_entry;
-
-/*
- * Adds a rule for each of the sandbox's providers, under a name that starts with
- * POLICY_PROVIDER_PREFIX. The policy is a shallow copy: its array of rules must be replaced.
- */
-static void
-add_provider_rules(UNUSED const struct sandbox *sandbox, UNUSED SandboxPolicy *policy,
-                   UNUSED struct arena *arena)
-{
-}
 
 SandboxPolicy *
 effective_policy(const struct sandbox *sandbox, struct arena *arena)
@@ -32,7 +23,7 @@ effective_policy(const struct sandbox *sandbox, struct arena *arena)
         policy->network_policies = global->network_policies;
         policy->n_network_policies = global->n_network_policies;
     } else if (provider_rules != NULL && provider_rules->bool_value) {
-        add_provider_rules(sandbox, policy, arena);
+        rules_add_providers(sandbox, policy, arena);
     }
     return policy;
 }
