@@ -58,8 +58,8 @@ document_of(const GetInferenceRouteResponse *route)
 
     document_put_text(document, "workspace", route->workspace);
     document_put_text(document, "route", route->route_name);
-    document_put_text(document, "provider", route->provider_name);
-    document_put_text(document, "model", route->model_id);
+    document_put_text(document, "provider", route->version == 0 ? NULL : route->provider_name);
+    document_put_text(document, "model", route->version == 0 ? NULL : route->model_id);
     document_put_number(document, "version", (int64_t)route->version);
     document_put_number(document, "timeout_secs", (int64_t)route->timeout_secs);
     return document;
@@ -68,15 +68,18 @@ document_of(const GetInferenceRouteResponse *route)
 static int
 run_get(struct context *context, struct error *error)
 {
-    if (context_connect(context, error) == NULL)
+    GetInferenceRouteResponse unset = GET_INFERENCE_ROUTE_RESPONSE__INIT;
+    const GetInferenceRouteResponse *route = get_route(context, error);
+
+    /* A missing workspace or gateway has the same code, but its message names no route. */
+    if (route == NULL &&
+        (error->code != ERROR_NOT_FOUND || strstr(error->message, route_name(context)) == NULL))
         return -1;
 
-    const GetInferenceRouteResponse *route = get_route(context, error);
-    if (route == NULL && (error->code != ERROR_NOT_FOUND || !strstr(error->message, "route")))
-        return -1;
+    unset.workspace = context_workspace(context);
+    unset.route_name = route_name(context);
     if (context->format != FORMAT_TABLE)
-        return document_print(route == NULL ? json_null() : document_of(route), context->format,
-                              stdout, error);
+        return document_print(document_of(route ? route : &unset), context->format, stdout, error);
 
     output_heading(arena_printf(&context->arena, "%s:", title(context)));
     if (route == NULL)

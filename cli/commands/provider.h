@@ -16,6 +16,9 @@ Provider *provider_of_reply(struct context *, ProviderResponse *reply, struct er
 
 Provider *provider_get(struct context *, const char *name, struct error *);
 
+/* Creates from its usual variables each provider that is missing and has a type's name. */
+int provider_create_missing(struct context *, struct strings names, struct error *);
+
 /* Adds a page of a list. */
 void providers_add(struct context *, struct providers *, Provider **page, size_t count);
 

@@ -117,13 +117,20 @@ discover(struct arena *arena, const char *type_name, Provider *provider, struct 
 }
 
 static Provider *
-read_provider(struct context *context, const char *name, struct error *error)
+new_provider(struct context *context, const char *name)
 {
     Provider *provider = wire_new(&context->arena, &provider__descriptor);
 
     context->arena.secret = true;
     provider->metadata = wire_new(&context->arena, &object_meta__descriptor);
     provider->metadata->name = name;
+    return provider;
+}
+
+static Provider *
+read_provider(struct context *context, const char *name, struct error *error)
+{
+    Provider *provider = new_provider(context, name);
 
     if (read_credentials(context, provider, error) < 0 ||
         read_credential_files(context, provider, error) < 0 ||
@@ -174,6 +181,37 @@ run_create(struct context *context, struct error *error)
     request.workspace_scope = context_scope(context);
     return submit(context, OPENSHELL(CreateProvider, provider_response), &request, "Created",
                   error);
+}
+
+static int
+create_from_existing(struct context *context, const char *name, struct error *error)
+{
+    CreateProviderRequest request = CREATE_PROVIDER_REQUEST__INIT;
+
+    request.workspace_scope = context_scope(context);
+    request.provider = new_provider(context, name);
+    request.provider->type = name;
+    if (discover(&context->arena, name, request.provider, error) < 0 ||
+        context_call(context, OPENSHELL(CreateProvider, provider_response), &request, error) ==
+            NULL)
+        return error_wrap(error, "cannot create provider %s", name);
+
+    output_done(stderr, "Created provider %s", name);
+    return 0;
+}
+
+int
+provider_create_missing(struct context *context, struct strings names, struct error *error)
+{
+    for (size_t i = 0; i < names.count; i++) {
+        if (provider_type_find(names.items[i], error) == NULL ||
+            provider_get(context, names.items[i], error) != NULL)
+            continue;
+        if (error->code != ERROR_NOT_FOUND ||
+            create_from_existing(context, names.items[i], error) < 0)
+            return -1;
+    }
+    return 0;
 }
 
 /* Milliseconds since the epoch, or RFC 3339. */

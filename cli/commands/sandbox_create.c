@@ -1,6 +1,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/commands/provider.h"
 #include "cli/copy/copy.h"
 #include "cli/exec.h"
 #include "cli/image/build.h"
@@ -136,6 +137,9 @@ read_spec(struct context *context, SandboxSpec *spec, struct error *error)
     struct strings providers = options_all(&context->options, &context->arena, "provider");
     spec->providers = providers.items;
     spec->n_providers = providers.count;
+    if (options_has(&context->options, "auto-providers") &&
+        provider_create_missing(context, providers, error) < 0)
+        return -1;
 
     return context_pairs(context, "env", &spec->base, "environment", error);
 }
@@ -311,6 +315,8 @@ static const struct flag create_flags[] = {
     { "no-git-ignore", 0, NULL, NULL, "Also upload .git, and what git ignores" },
     { "driver-config-json", 0, "JSON", NULL, "Settings for drivers, under each one's name" },
     { "approval-mode", 0, "MODE", NULL, NULL },
+    { "auto-providers", 0, NULL, NULL, "Create a missing provider that is named after a type" },
+    { "no-auto-providers", 0, NULL, NULL, NULL },
     { "detach", 0, NULL, NULL, "Return once it is Ready; the command runs on" },
     { "keep", 0, NULL, NULL, "Keep it after the command ends, as is the default" },
     { "no-keep", 0, NULL, NULL, "Delete it when the command or shell ends" },
@@ -330,7 +336,8 @@ const struct command sandbox_create_command = {
               "sandbox create --name web --memory 1Gi --detach -- python3 -m http.server"),
     .trailing = TRAILING_OPTIONAL,
     .flags = create_flags,
-    .conflicts = TEXTS("keep no-keep", "detach no-keep", "output no-keep", "tty no-tty"),
+    .conflicts = TEXTS("keep no-keep", "detach no-keep", "output no-keep", "tty no-tty",
+                       "auto-providers no-auto-providers"),
     .has_output = true,
     .run = run_create,
 };

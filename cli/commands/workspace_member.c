@@ -94,7 +94,7 @@ run_list(struct context *context, struct error *error)
 
 static const struct flag add_flags[] = {
     { "subject", 0, "NAME", NULL, "The client, as its `whoami` shows it" },
-    { "role", 0, "user|admin", NULL, "An admin also manages members [default: user]" },
+    { "role", 0, "user|admin", NULL, "An admin manages members and providers [default: user]" },
     { 0 },
 };
 

@@ -31,19 +31,25 @@ gate_admit(const struct certs_identity *identity, const struct rpc_method *metho
     return 0;
 }
 
+static const void *
+member_named(const ProtobufCMessage *request, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, name);
+
+    return field == NULL ? NULL : (const char *)request + field->offset;
+}
+
 /* Only the request says which workspace is meant. */
 static int
 check_workspace_admin(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
 {
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, "workspace_scope");
+    WorkspaceSelector *const *selector = member_named(request, "workspace_scope");
+    const char *const *named = member_named(request, "workspace");
+    const char *workspace = selector != NULL
+                                ? scope_workspace(call, *selector, error)
+                                : scope_named_workspace(call, named == NULL ? "" : *named, error);
 
-    if (field == NULL)
-        return error_set(error, ERROR_PERMISSION_DENIED, "%s takes the admin role",
-                         rpc_method(call)->name);
-
-    WorkspaceSelector *const *selector = (const void *)((const char *)request + field->offset);
-    const char *workspace = scope_workspace(call, *selector, error);
     if (workspace == NULL)
         return -1;
 

@@ -41,15 +41,10 @@ static int
 find_place(struct rpc_call *call, const char *workspace, const char *route_name,
            struct place *place, struct error *error)
 {
-    WorkspaceSelector selector = WORKSPACE_SELECTOR__INIT;
-
-    selector.selection_case = WORKSPACE_SELECTOR__SELECTION_WORKSPACE;
-    selector.workspace = workspace;
-    workspace = scope_workspace(call, text_empty(workspace) ? NULL : &selector, error);
-    if (workspace == NULL)
+    place->workspace = scope_named_workspace(call, workspace, error);
+    if (place->workspace == NULL)
         return -1;
 
-    place->workspace = arena_strdup(rpc_arena(call), workspace);
     place->name = text_empty(route_name) ? ROUTE_LOCAL : route_name;
     if (!text_equal(place->name, ROUTE_LOCAL) && !text_equal(place->name, ROUTE_SYSTEM))
         return error_invalid(error, "route_name",
@@ -98,7 +93,7 @@ apply(struct change *change)
 }
 
 static int
-plan_set(struct change *change, UNUSED struct error *error)
+plan_set(struct change *change, struct error *error)
 {
     const struct setting *setting = change->request;
     const struct place *place = &setting->place;
@@ -106,6 +101,10 @@ plan_set(struct change *change, UNUSED struct error *error)
     SetInferenceRouteResponse *response =
         wire_new(change->arena, &set_inference_route_response__descriptor);
     RouteRecord *record = setting->record;
+
+    /* It may have been deleted while the route was tried. */
+    if (scope_check_workspace(change->call, place->workspace, error) < 0)
+        return -1;
 
     record->version = old == NULL ? 1 : old->version + 1;
     change->write = route_change(place->workspace, place->name, record, change->arena);

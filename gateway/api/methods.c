@@ -63,20 +63,19 @@ const struct rpc_method api_methods[] = {
     { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
     { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
 
-    /* Whoever may write a provider can aim its secrets, and the gateway's own requests, anywhere.
-     */
-    { OPENSHELL, "CreateProvider", ROLE_ADMIN, api_create_provider },
-    { OPENSHELL, "UpdateProvider", ROLE_ADMIN, api_update_provider },
-    { OPENSHELL, "DeleteProvider", ROLE_ADMIN, api_delete_provider },
+    /* To set a provider's base URL, these need ROLE_ADMIN. */
+    { OPENSHELL, "CreateProvider", ROLE_WORKSPACE_ADMIN, api_create_provider },
+    { OPENSHELL, "UpdateProvider", ROLE_WORKSPACE_ADMIN, api_update_provider },
+    { OPENSHELL, "DeleteProvider", ROLE_WORKSPACE_ADMIN, api_delete_provider },
     { OPENSHELL, "GetProvider", ROLE_USER, api_get_provider },
     { OPENSHELL, "ListProviders", ROLE_USER, api_list_providers },
     { OPENSHELL, "ListSandboxProviders", ROLE_USER, api_list_sandbox_providers },
     { OPENSHELL, "AttachSandboxProvider", ROLE_USER, api_attach_sandbox_provider },
     { OPENSHELL, "DetachSandboxProvider", ROLE_USER, api_detach_sandbox_provider },
 
-    { INFERENCE, "SetInferenceRoute", ROLE_ADMIN, api_set_inference_route },
-    { INFERENCE, "SetClusterInference", ROLE_ADMIN, api_set_inference_route },
-    { INFERENCE, "DeleteInferenceRoute", ROLE_ADMIN, api_delete_inference_route },
+    { INFERENCE, "SetInferenceRoute", ROLE_WORKSPACE_ADMIN, api_set_inference_route },
+    { INFERENCE, "SetClusterInference", ROLE_WORKSPACE_ADMIN, api_set_inference_route },
+    { INFERENCE, "DeleteInferenceRoute", ROLE_WORKSPACE_ADMIN, api_delete_inference_route },
     { INFERENCE, "GetInferenceRoute", ROLE_USER, api_get_inference_route },
     { INFERENCE, "GetClusterInference", ROLE_USER, api_get_inference_route },
 };

@@ -2,9 +2,10 @@
 
 #include "base/text.h"
 #include "gateway/egress/egress.h"
+#include "gateway/provider/route.h"
 
 static STAILQ_HEAD(, change) waiting = STAILQ_HEAD_INITIALIZER(waiting);
-static bool storing;
+static const struct change *storing;
 
 static void take_turns(void);
 
@@ -57,14 +58,14 @@ stored(void *context, const struct error *error)
         rpc_fail(change->call, error);
     }
 
-    storing = false;
+    storing = NULL;
     take_turns();
 }
 
 static void
 take_turns(void)
 {
-    while (!storing && !STAILQ_EMPTY(&waiting)) {
+    while (storing == NULL && !STAILQ_EMPTY(&waiting)) {
         struct change *change = STAILQ_FIRST(&waiting);
         struct error error;
 
@@ -74,7 +75,7 @@ take_turns(void)
         } else if (change->write.row.kind == NULL) {
             rpc_reply(change->call, change->reply);
         } else {
-            storing = true;
+            storing = change;
             store_write(&change->write, 1, STORE_SURVIVES_POWER_CUT, stored, change);
         }
     }
@@ -90,4 +91,28 @@ change_begin(struct rpc_call *call, const void *request, const struct change_ste
     *change = (struct change){ .call = call, .arena = arena, .request = request, .steps = steps };
     STAILQ_INSERT_TAIL(&waiting, change, entry);
     take_turns();
+}
+
+int
+change_check_vacant(const char *workspace, struct error *error)
+{
+    if (storing != NULL && text_equal(storing->write.row.workspace, workspace))
+        return error_set(error, ERROR_ABORTED, "workspace \"%s\" is being changed; try again",
+                         workspace);
+
+    for (const struct provider *provider = NULL; (provider = provider_next(provider));) {
+        if (text_equal(provider->workspace, workspace))
+            return error_set(
+                error, ERROR_FAILED_PRECONDITION,
+                "workspace \"%s\" still has providers, such as \"%s\"; delete them first",
+                workspace, provider->name);
+    }
+
+    bool has_route = route_find(workspace, ROUTE_LOCAL) != NULL;
+    if (has_route || route_find(workspace, ROUTE_SYSTEM) != NULL)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "workspace \"%s\" still has a route; first run `openshell inference "
+                         "delete --workspace %s%s`",
+                         workspace, workspace, has_route ? "" : " --system");
+    return 0;
 }

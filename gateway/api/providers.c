@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "config/provider_types.h"
 #include "gateway/api/api.h"
 #include "gateway/api/metadata.h"
 #include "gateway/api/page.h"
@@ -93,13 +94,35 @@ bind_users(struct change *change)
         change_bind(change, sandbox);
 }
 
+/* The gateway dials a base URL under no policy, and any name may lead to its own loopback. */
+static int
+check_base_url(struct rpc_call *call, const Provider *draft, struct error *error)
+{
+    const struct provider *old = provider_find(draft->metadata->workspace, draft->metadata->name);
+    const struct provider_type *type = provider_type_find(draft->type, error);
+
+    if (type == NULL)
+        return -1;
+
+    const char *url = provider_type_own_url(type, draft);
+    const char *before = old == NULL ? NULL : provider_type_own_url(type, old->description);
+    if (rpc_caller(call)->role == ROLE_ADMIN || url == NULL ||
+        (before != NULL && text_equal(url, before)))
+        return 0;
+    return error_set(error, ERROR_PERMISSION_DENIED,
+                     "setting %s takes the gateway's admin role, since it can reach the gateway's "
+                     "own network",
+                     type->base_url_key);
+}
+
 static int
 plan_put(struct change *change, const Provider *draft, const char *owner, struct error *error)
 {
-    struct provider *provider = provider_seal(draft, owner, error);
     ProviderResponse *response = wire_new(change->arena, &provider_response__descriptor);
+    struct provider *provider;
 
-    if (provider == NULL)
+    if (check_base_url(change->call, draft, error) < 0 ||
+        (provider = provider_seal(draft, owner, error)) == NULL)
         return -1;
 
     response->provider = wire_copy(provider->description, change->arena);

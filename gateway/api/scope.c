@@ -82,6 +82,14 @@ scope_workspace(struct rpc_call *call, const WorkspaceSelector *selector, struct
     return workspace;
 }
 
+const char *
+scope_named_workspace(struct rpc_call *call, const char *name, struct error *error)
+{
+    const char *workspace = text_empty(name) ? implied_workspace(call) : name;
+
+    return scope_check_workspace(call, workspace, error) < 0 ? NULL : workspace;
+}
+
 struct sandbox *
 scope_sandbox(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
               struct error *error)

@@ -15,6 +15,9 @@ int scope_check_workspace(struct rpc_call *, const char *workspace, struct error
 /* The one workspace that the selector names; with no selector, the caller's default. */
 const char *scope_workspace(struct rpc_call *, const WorkspaceSelector *, struct error *);
 
+/* The same for the Inference service, whose requests hold a name, which may be empty. */
+const char *scope_named_workspace(struct rpc_call *, const char *name, struct error *);
+
 /* The same for a list, where *workspace is NULL for all of them. */
 int scope_workspaces(struct rpc_call *, const WorkspaceSelector *, const char **workspace,
                      struct error *);

@@ -4,6 +4,7 @@
 #include "gateway/api/commit.h"
 #include "gateway/api/metadata.h"
 #include "gateway/api/page.h"
+#include "gateway/api/provider_change.h"
 #include "gateway/api/scope.h"
 
 #define MAX_NAME 63
@@ -123,7 +124,7 @@ check_removable(const char *name, struct error *error)
                 "workspace \"%s\" still has sandboxes, such as \"%s\"; delete them first", name,
                 sandbox->name);
     }
-    return 0;
+    return change_check_vacant(name, error);
 }
 
 void

@@ -9,11 +9,12 @@ import sqlite3
 
 import grpc
 import pytest
-from openshell._proto import datamodel_pb2, openshell_pb2_grpc
+import yaml
+from openshell._proto import datamodel_pb2
 from openshell._proto import openshell_pb2 as pb
 
 from harness.calls import refused, sh
-from harness.certificates import Identity
+from harness.clients import Client
 from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.programs import RELEASES_WITH_CLI
 from harness.providers import (
@@ -246,6 +247,45 @@ def test_two_providers_of_one_variable_never_meet(gateway, stub):
     assert "not found" in failure(gateway, "sandbox", "provider", "attach", "s", "nothing")
 
 
+def test_a_missing_provider_is_made_from_the_environment_only_when_asked(gateway):
+    env = gateway.env | {"GH_TOKEN": new_secret()}
+    command = ["--provider", "github", "--no-keep", "--", "printenv", "GH_TOKEN"]
+
+    assert "not found" in failure(gateway, "sandbox", "create", *command, env=env)
+    assert "export GITHUB_TOKEN" in failure(
+        gateway, "sandbox", "create", "--auto-providers", *command
+    )
+    for _ in range(2):
+        created = gateway.cli("sandbox", "create", "--auto-providers", *command, env=env)
+        assert PLACEHOLDER + "GH_TOKEN" in created.stdout
+
+
+def test_providers_add_rules_only_when_the_operator_says_so(new_gateway):
+    gateway = new_gateway().start()
+    kinds = ["claude", "codex", "copilot", "deepinfra", "github", "nvidia"]
+    for kind in kinds:
+        create(gateway.stub, kind, type=kind, credentials={kind.upper(): "x"})
+    gateway.create("s", spec=pb.SandboxSpec(providers=kinds))
+
+    def policy():
+        return gateway.cli("policy", "get", "s", "--full").stdout
+
+    assert "_provider_" not in policy()
+    gateway.cli(
+        "settings", "set", "--global", "--key=providers_v2_enabled", "--value=true", "--yes"
+    )
+
+    rules = yaml.safe_load(policy().rpartition("---\n")[2])["network_policies"]
+    assert sorted(rules) == [f"_provider_{kind}" for kind in kinds]
+    allowed = [rule["allow"] for rule in rules["_provider_github"]["endpoints"][0]["rules"]]
+    assert [rule["path"] for rule in allowed if rule["method"] == "POST"] == ["/**/git-upload-pack"]
+
+    (gateway.folder / "policy.yaml").write_text(policy())
+    gateway.cli("policy", "set", "s", "--policy", gateway.folder / "policy.yaml")
+    gateway.cli("sandbox", "provider", "detach", "s", "github")
+    assert "_provider_github" not in policy()
+
+
 @pytest.mark.parametrize("release", RELEASES_WITH_CLI)
 def test_nvidias_cli_manages_providers(gateway, release):
     secret = new_secret()
@@ -290,27 +330,37 @@ def test_the_older_sdks_create_a_sandbox_with_a_provider(gateway, release):
     assert gateway.python(release, code) == f"{PLACEHOLDER}KEY\n"
 
 
-def test_only_an_admin_says_where_secrets_and_requests_go(new_gateway):
-    authority = Identity("CN=an operator's CA")
-    user = Identity("CN=user,OU=openshell-user", authority)
-    gateway = new_gateway("--tls-client-ca", "clients.crt")
-    (gateway.folder / "clients.crt").write_bytes(authority.certificate)
-    create(gateway.start().stub, "p", type="openai")
+def test_providers_and_routes_belong_to_a_workspace(gateway):
+    team = ["--workspace", "team"]
+    gateway.cli("workspace", "create", "--name", "team")
+    gateway.cli("provider", "create", *team, "--name=p", "--type=openai", "--credential=KEY=x")
+    gateway.cli("inference", "set", *team, "--provider=p", "--model=m", "--no-verify")
 
-    trusted = (gateway.keys / "ca.crt").read_bytes()
-    credentials = grpc.ssl_channel_credentials(trusted, user.key, user.certificate)
-    loopback = {"OPENAI_BASE_URL": f"http://127.0.0.1:{gateway.port}"}
-    with grpc.secure_channel(gateway.endpoint, credentials) as channel:
-        stub = openshell_pb2_grpc.OpenShellStub(channel)
-        assert stub.GetProvider(pb.GetProviderRequest(name="p", workspace_scope=SCOPE)).provider
+    assert (names(gateway), names(gateway, "--all-workspaces")) == ([], ["team/p"])
+    assert "Not configured" in gateway.cli("inference", "get").stdout
+    assert "not found" in failure(gateway, "sandbox", "create", "--provider", "p")
 
-        with refused(Code.PERMISSION_DENIED, "admin"):
-            create(stub, "q", type="openai", config=loopback)
-        with refused(Code.PERMISSION_DENIED, "admin"):
-            update(stub, "p", config=loopback)
-        for method in ("SetInferenceRoute", "SetClusterInference", "DeleteInferenceRoute"):
-            with refused(Code.PERMISSION_DENIED, "admin"):
-                channel.unary_unary(f"/openshell.inference.v1.Inference/{method}")(b"")
+    assert "still has providers" in failure(gateway, "workspace", "delete", "team")
+    gateway.cli("provider", "delete", *team, "p")
+    assert "inference delete" in failure(gateway, "workspace", "delete", "team")
+    gateway.cli("inference", "delete", *team)
+    gateway.cli("workspace", "delete", "team")
+
+
+def test_only_the_gateways_admin_sets_a_base_url(gateway):
+    lead = Client(gateway).join()
+    gateway.cli("workspace", "member", "remove", "--subject", lead.name)
+    gateway.cli("workspace", "member", "add", "--subject", lead.name, "--role", "admin")
+    loopback = f"--config=OPENAI_BASE_URL=http://127.0.0.1:{gateway.port}"
+    command = ["provider", "create", "--name=p", "--type=openai", "--credential=KEY=x"]
+
+    assert "gateway's admin" in lead.refusal(*command, loopback)
+    lead.cli(*command)
+    assert "gateway's admin" in lead.refusal("provider", "update", "p", loopback)
+
+    gateway.cli("provider", "update", "p", loopback)
+    lead.cli("provider", "update", "p", "--credential=KEY=y")
+    assert "gateway's admin" in lead.refusal("provider", "update", "p", loopback + "/other")
 
 
 def test_what_was_acknowledged_survives_a_kill_and_is_not_in_the_clear(new_gateway):

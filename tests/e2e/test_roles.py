@@ -29,12 +29,14 @@ NEEDS = {
         GetInferenceRoute GetClusterInference
         Stat List Read ReadTree Write Remove
     """,
-    "workspace admin": "AddWorkspaceMember RemoveWorkspaceMember",
+    "workspace admin": """
+        AddWorkspaceMember RemoveWorkspaceMember
+        CreateProvider UpdateProvider DeleteProvider
+        SetInferenceRoute SetClusterInference DeleteInferenceRoute
+    """,
     "admin": """
         InviteClient ListClients RevokeClient CreateWorkspace DeleteWorkspace
         PullImage LoadImage BuildImage RemoveImage
-        CreateProvider UpdateProvider DeleteProvider
-        SetInferenceRoute SetClusterInference DeleteInferenceRoute
     """,
 }
 LEAST_ROLE = {name: role for role, names in NEEDS.items() for name in names.split()}
