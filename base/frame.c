@@ -8,6 +8,9 @@
 #define HEADER_SIZE 4
 #define READ_SIZE (4 * KIB)
 
+/* In `arrived`: the rest of one frame's descriptors. */
+#define LOST_FDS (-1)
+
 struct frame_output {
     STAILQ_ENTRY(frame_output) entry;
     struct frame_fds fds;
@@ -176,8 +179,12 @@ receive_part(struct frame_stream *stream, size_t missing, struct error *error)
         return errno == EAGAIN ? 0 : error_errno(error, "cannot receive");
     if (!keep_fds(stream, &message))
         return error_set(error, ERROR_INVALID_ARGUMENT, "descriptors came without a frame");
-    if (message.msg_flags & MSG_CTRUNC)
-        return error_set(error, ERROR_RESOURCE_EXHAUSTED, "no room for the descriptors that came");
+    if (message.msg_flags & MSG_CTRUNC) {
+        if (!stream->may_lose_fds || stream->n_arrived == COUNT(stream->arrived))
+            return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                             "no room for the descriptors that came");
+        stream->arrived[stream->n_arrived++] = LOST_FDS;
+    }
     if (got == 0)
         return error_set(error, ERROR_UNAVAILABLE, "the other end has closed");
 
@@ -191,6 +198,10 @@ deliver(struct frame_stream *stream, size_t size, struct slice *payload, struct 
 {
     size_t count = stream->input.data[0];
 
+    for (size_t i = 0; i < MIN(count, stream->n_arrived); i++) {
+        if (stream->arrived[i] == LOST_FDS)
+            count = i + 1;
+    }
     if (count > FRAME_MAX_FDS || count > stream->n_arrived)
         return error_set(error, ERROR_INVALID_ARGUMENT, "a frame lacks its %zu descriptors", count);
 
@@ -198,6 +209,8 @@ deliver(struct frame_stream *stream, size_t size, struct slice *payload, struct 
     stream->n_arrived -= count;
     memcpy(fds->fd, stream->arrived, count * sizeof(int));
     memmove(stream->arrived, stream->arrived + count, stream->n_arrived * sizeof(int));
+    if (count > 0 && fds->fd[count - 1] == LOST_FDS)
+        frame_fds_close(fds);
 
     *payload = (struct slice){ stream->input.data + HEADER_SIZE, size };
     stream->delivered = HEADER_SIZE + size;

@@ -28,6 +28,10 @@ struct frame_stream {
     int fd;
     size_t max_size; /* of a payload that we accept */
 
+    /* Set this to get a frame without its descriptors, and no error, when we have no room for them.
+     */
+    bool may_lose_fds;
+
     struct buffer input;
     size_t delivered; /* the bytes of input that the last frame still uses */
     int arrived[2 * FRAME_MAX_FDS];

@@ -65,6 +65,7 @@ peer_open(int fd, const struct peer_type *type, void *context)
 
     *peer = (struct peer){ .type = type, .context = context };
     frame_stream_open(&peer->stream, fd, type->max_size);
+    peer->stream.may_lose_fds = true;
     peer->poller = poller_new(fd, socket_ready, peer);
     want(peer, false);
     return peer;

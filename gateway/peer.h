@@ -7,7 +7,10 @@ struct peer_type {
     const ProtobufCMessageDescriptor *incoming;
     size_t max_size; /* of an incoming message */
 
-    /* The message lasts until this returns. Descriptors that it does not take are closed. */
+    /*
+     * The message lasts until this returns. Descriptors that it does not take are closed. If the
+     * gateway had no room for them all, there are none.
+     */
     void (*received)(void *context, const void *message, struct frame_fds *);
 
     /* The other end is gone or has sent nonsense. Nothing follows; the owner closes the peer. */
