@@ -166,6 +166,7 @@ def test_the_link_is_not_in_the_sandbox(sandbox):
     assert sh(sandbox, "find / -path /usr -prune -o -type s -print 2>/dev/null; true") == ""
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root may look into a supervisor")
 def test_a_users_variables_do_not_reach_the_supervisor(gateway):
     sandbox = gateway.create(spec=pb.SandboxSpec(environment={"LD_PRELOAD": "", "MINE": SECRET}))
 
