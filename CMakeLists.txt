@@ -23,6 +23,7 @@ add_subdirectory(cli)
 if(NACRE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+    add_subdirectory(bench)
 endif()
 
 if(NACRE_FUZZ)
