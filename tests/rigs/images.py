@@ -29,13 +29,13 @@ PATH = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 BUSYBOX = Path("/bin/busybox")
 
 
-def tar(files):
+def tar(files, mode=0o755):
     """A file is bytes, a link is its target as text, and a folder is None."""
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as output:
         for name, content in files.items():
             entry = tarfile.TarInfo(name)
-            entry.mode = 0o755
+            entry.mode = mode
             if content is None:
                 entry.type = tarfile.DIRTYPE
             elif isinstance(content, str):
@@ -91,6 +91,21 @@ def opinionated():
     }
 
 
+GOVERNING = b"""version: 1
+filesystem_policy:
+  read_only: [/bin, /data, /no/such/path]
+  read_write: [/etc/openshell]
+network_policies:
+  image: {endpoints: [{host: image.test, port: 443}], binaries: [{path: /bin/wget}]}
+"""
+
+
+def governed(policy):
+    """Has a policy, and files that nothing but a policy keeps anyone from writing."""
+    files = {"etc": None, "etc/openshell": None, "etc/openshell/policy.yaml": policy}
+    return [tar(busybox()), tar(files | {"data": None, "data/file": b"kept"}, 0o777)], {}
+
+
 def padded(seed, size):
     return [tar(busybox() | {"padding": random.Random(seed).randbytes(size)})], {}
 
@@ -100,6 +115,8 @@ IMAGES = {
     "musl": musl,
     "bare": bare,
     "opinionated": opinionated,
+    "governed": lambda: governed(GOVERNING),
+    "misgoverned": lambda: governed(GOVERNING.replace(b"port:", b"prot:")),
     "foreign": bare,
     "corrupt": lambda: padded(1, 1000),
     "large": lambda: padded(2, 24 << 20),
