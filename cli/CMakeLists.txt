@@ -11,6 +11,7 @@ add_library(cli STATIC
     commands/join.c
     commands/logs.c
     commands/policy.c
+    commands/policy_explain.c
     commands/policy_get.c
     commands/policy_update.c
     commands/provider.c

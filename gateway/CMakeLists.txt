@@ -16,6 +16,7 @@ add_library(gateway STATIC
     api/config_update.c
     api/enrolment.c
     api/exec.c
+    api/explain.c
     api/files.c
     api/gateway.c
     api/images.c

@@ -42,6 +42,7 @@ add_proto_library(api_messages
     nacre/egress.proto
     nacre/files.proto
     nacre/images.proto
+    nacre/policies.proto
     nacre/policy_records.proto
     nacre/provider_records.proto
     nacre/records.proto

@@ -149,6 +149,7 @@ static const struct command check_command = {
 extern const struct command policy_update_command;
 extern const struct command policy_get_command;
 extern const struct command policy_list_command;
+extern const struct command policy_explain_command;
 
 static const struct command *const commands[] = {
     /* clang-format off */
@@ -157,6 +158,7 @@ static const struct command *const commands[] = {
     &policy_update_command,
     &policy_list_command,
     &check_command,
+    &policy_explain_command,
     &delete_command,
     NULL,
     /* clang-format on */

@@ -41,6 +41,9 @@ rpc_handler api_read_tree;
 rpc_handler api_write_files;
 rpc_handler api_remove_files;
 
+/* explain.c */
+rpc_handler api_explain_policy;
+
 /* watch.c */
 rpc_handler api_watch_sandbox;
 rpc_handler api_get_sandbox_logs;

@@ -2,6 +2,7 @@
 #include "gateway/api/api.h"
 #include "nacre/doctor.pb-c.h"
 #include "nacre/images.pb-c.h"
+#include "nacre/policies.pb-c.h"
 #include "proto/messages.h"
 
 #define OPENSHELL (&open_shell__descriptor)
@@ -52,6 +53,7 @@ const struct rpc_method api_methods[] = {
 
     { OPENSHELL, "GetSandboxConfig", ROLE_USER, api_get_sandbox_config },
     { OPENSHELL, "GetGatewayConfig", ROLE_USER, api_get_gateway_config },
+    { &policies__descriptor, "ExplainPolicy", ROLE_USER, api_explain_policy },
 
     { &files__descriptor, "Stat", ROLE_USER, api_stat_files },
     { &files__descriptor, "List", ROLE_USER, api_list_files },
