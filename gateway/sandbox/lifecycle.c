@@ -263,6 +263,9 @@ started(struct job *job)
     struct sandbox *sandbox = end_job(job);
     bool joining = job->type->run == run_join;
 
+    /* Whoever asked for a start meanwhile must not take this job's failure for its answer. */
+    bool is_superseded = sandbox->lifecycle->attempt == ATTEMPT_START;
+
     /* Stored along with the policy. Until then nothing has run, and a second create does no harm.
      */
     if (job->result == 0)
@@ -273,7 +276,7 @@ started(struct job *job)
             close(((struct driver_link *)job->output)->fd);
     } else if (job->result == 0) {
         connect_supervisor(sandbox, job);
-    } else if (!joining || sandbox->phase != PHASE(ERROR)) {
+    } else if (!is_superseded && (!joining || sandbox->phase != PHASE(ERROR))) {
         fail(sandbox, PHASE(ERROR), joining ? "SandboxLost" : "StartFailed", &job->error);
     }
     advance(sandbox);
