@@ -62,7 +62,7 @@ refusal(struct engine_client *client, int status, const char *words, struct erro
         code = ERROR_RESOURCE_EXHAUSTED;
     else if (status == 404)
         code = ERROR_NOT_FOUND;
-    else if (status == 409)
+    else if (status == 409 || strstr(words, "is already in use") != NULL) /* Podman says 500 */
         code = ERROR_ALREADY_EXISTS;
 
     while (length > 0 && words[length - 1] == '\n')

@@ -68,30 +68,45 @@ make_container(struct engine_client *client, const struct driver_sandbox *sandbo
     return 0;
 }
 
-int
-engine_create(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
-              struct error *error)
+static int
+create_if_missing(struct engine_client *client, const struct driver_sandbox *sandbox,
+                  struct error *error)
 {
-    const struct driver_settings *settings = driver->settings;
-    cleanup_client struct engine_client client = { 0 };
+    const struct driver_settings *settings = client->engine->driver.settings;
+    struct arena *arena = &client->job->arena;
     struct share share;
 
-    if (api_open(&client, engine_of(driver), job, error) < 0)
-        return -1;
-
     /* The container comes last, so if it is there, an earlier try got to the end. */
-    if (api_call(&client, "GET", container_path(&client, sandbox->id, "/json"), NULL, error) == 0)
+    if (api_call(client, "GET", container_path(client, sandbox->id, "/json"), NULL, error) == 0)
         return 0;
     if (error->code != ERROR_NOT_FOUND)
         return -1;
 
-    json_auto_t *image = engine_image_get(&client, engine_image_name(settings, sandbox), error);
+    json_auto_t *image = engine_image_get(client, engine_image_name(settings, sandbox), error);
     if (image == NULL ||
-        share_prepare(&share, &job->arena, settings, &client.facts.address, sandbox->id, error) <
-            0 ||
+        share_prepare(&share, arena, settings, &client->facts.address, sandbox->id, error) < 0 ||
         share_save_image(settings, sandbox->id, image, error) < 0)
         return -1;
-    return make_container(&client, sandbox, image, &share, error);
+    return make_container(client, sandbox, image, &share, error);
+}
+
+int
+engine_create(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+              struct error *error)
+{
+    cleanup_client struct engine_client client = { 0 };
+    int64_t deadline = clock_steady_ms() + MAX_START_MS;
+
+    if (api_open(&client, engine_of(driver), job, error) < 0)
+        return -1;
+
+    /* An engine still at work for a killed gateway holds the name, but shows no container. */
+    while (create_if_missing(&client, sandbox, error) < 0) {
+        if (error->code != ERROR_ALREADY_EXISTS || job->cancelled || clock_steady_ms() > deadline)
+            return -1;
+        (void)poll(NULL, 0, LIFE_CHECK_MS);
+    }
+    return 0;
 }
 
 static int
