@@ -6,11 +6,20 @@
 #include "drivers/local/local.h"
 #include "drivers/podman/podman.h"
 
+#define DEFAULT_SHARED_MEMORY (1024 * MIB)
+
 static const struct driver_type *const types[] = {
     &local_driver,
     &docker_driver,
     &podman_driver,
 };
+
+/* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */
+uint64_t
+driver_shared_memory(const struct driver_sandbox *sandbox)
+{
+    return sandbox->memory_bytes > 0 ? sandbox->memory_bytes / 2 : DEFAULT_SHARED_MEMORY;
+}
 
 const struct driver_type *
 driver_find(const char *name, struct error *error)

@@ -179,5 +179,8 @@ struct driver_type {
     int (*remove_image)(struct driver *, struct driver_job *, const char *name, struct error *);
 };
 
+/* The size of the sandbox's /dev/shm. */
+uint64_t driver_shared_memory(const struct driver_sandbox *);
+
 /* NULL, with an error that lists the drivers, if there is none of that name. */
 const struct driver_type *driver_find(const char *name, struct error *);

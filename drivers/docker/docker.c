@@ -95,8 +95,7 @@ unset_variables(struct arena *arena, const json_t *image)
     return names;
 }
 
-/* The image's volumes are made in any case. With labels, they can be found without the container.
- */
+/* The image's volumes are made in any case. Labels let us find them without the container. */
 static json_t *
 labelled_volumes(const struct engine_container *container)
 {
@@ -120,6 +119,7 @@ add_limits(json_t *host, const struct engine_container *container)
     json_object_set_new(host, "NanoCpus", json_integer(nanocores));
     json_object_set_new(host, "Memory", json_integer((json_int_t)sandbox->memory_bytes));
     json_object_set_new(host, "MemorySwap", json_integer((json_int_t)sandbox->memory_bytes));
+    json_object_set_new(host, "ShmSize", json_integer((json_int_t)driver_shared_memory(sandbox)));
     json_object_set_new(host, "PidsLimit", json_integer(container->cgroup_processes));
 
     if (container->user_processes != 0)
@@ -140,8 +140,7 @@ add_limits(json_t *host, const struct engine_container *container)
 static json_t *
 host_config(const struct engine_container *container)
 {
-    /* Only Binds can ask for SELinux labels: z for what sandboxes share, Z for what is one's own.
-     */
+    /* Only Binds can ask for SELinux labels: z for what sandboxes share, Z for the rest. */
     /* clang-format off */
     json_t *host = json_pack(
         "{s:s, s:[s], s:s, s:s, s:[s], s:O, s:[s], s:b, s:{s:s}, s:[s+, s+], s:o, s:{s:s, s:{s:o, s:s}}}",

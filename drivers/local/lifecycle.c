@@ -17,7 +17,6 @@
 #include "drivers/local/state.h"
 
 #define FILES_DRAFT LOCAL_FILES ".draft"
-#define MAX_SHARED_MEMORY (1024 * MIB)
 #define LAST_WORDS_SIZE 400
 
 static int
@@ -200,13 +199,6 @@ plan_root(struct local *local, struct arena *arena, const struct image *image,
     return host_root_refresh(&local->host_root, settings, error);
 }
 
-/* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */
-static uint64_t
-shared_memory_size(const struct driver_sandbox *sandbox)
-{
-    return sandbox->memory_bytes > 0 ? sandbox->memory_bytes / 2 : MAX_SHARED_MEMORY;
-}
-
 static int
 launch_supervisor(struct local *local, struct arena *arena, const struct driver_sandbox *sandbox,
                   const struct image *image, int folder, struct error *error)
@@ -216,7 +208,7 @@ launch_supervisor(struct local *local, struct arena *arena, const struct driver_
     strings_add(&command, arena, local->launcher);
     add_flag(&command, arena, "supervisor", local->driver.settings->supervisor);
     add_flag(&command, arena, "shared-memory",
-             arena_printf(arena, "%" PRIu64, shared_memory_size(sandbox)));
+             arena_printf(arena, "%" PRIu64, driver_shared_memory(sandbox)));
     if (sandbox->disk_bytes > 0)
         strings_add(&command, arena, "--disk");
 

@@ -129,12 +129,14 @@ add_limits(json_t *body, const struct engine_container *container)
 {
     json_t *devices = json_array(), *name;
     json_int_t disk = (json_int_t)container->sandbox->disk_bytes;
+    json_int_t shared_memory = (json_int_t)driver_shared_memory(container->sandbox);
     size_t i;
 
     json_array_foreach(container->gpus, i, name)
         json_array_append_new(devices, json_pack("{s:O}", "path", name));
     json_object_set_new(body, "devices", devices);
     json_object_set_new(body, "resource_limits", resource_limits(container));
+    json_object_set_new(body, "shm_size", json_integer(shared_memory));
 
     if (container->user_processes != 0)
         json_object_set_new(body, "r_limits",
@@ -153,8 +155,10 @@ mount_of(const char *type, const char *source, const char *destination, json_t *
                      destination, "options", options);
 }
 
-/* SELinux labels: z for what sandboxes share, Z for what is one's own. Podman's own /etc/hosts
- * would be a copy of the host's. */
+/*
+ * The SELinux label z is for what sandboxes share, and Z for the rest. Podman's own /etc/hosts
+ * would be a copy of the host's.
+ */
 static json_t *
 mounts(const struct engine_container *container)
 {

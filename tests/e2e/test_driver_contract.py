@@ -99,6 +99,14 @@ def test_a_command_killed_for_memory_says_so_and_the_sandbox_lives_on(gateway):
         assert sleepers(seconds) == [pid]
 
 
+def test_shared_memory_is_ample_but_cannot_take_all_of_a_limit(gateway, sandbox):
+    size = "echo $(($(stat --file-system --format='%b * %S' /dev/shm) >> 20))"
+
+    assert sh(sandbox, size) == "1024\n"
+    if small := limited_or_refused(gateway, memory="64Mi"):
+        assert sh(small, size) == "32\n"
+
+
 def test_a_cpu_limit_holds_a_command_back(gateway):
     spin = """TIMEFORMAT='%R %U %S'; { time timeout 1 sh -c 'while :; do :; done'; } 2>&1; true"""
 
