@@ -71,9 +71,15 @@ box_start() {
         </dev/null &>>"$folder/$name.log"
 }
 
-# box_signal NAME SIGNAL. A daemon's id means something only inside the box.
+# box_signal NAME SIGNAL: signals a daemon's process group, since rootless Podman serves from a
+# child. The id means something only inside the box.
 box_signal() {
-    box_run kill -s "$2" "$(<"$folder/$1.pid")"
+    # The program kill, unlike the builtin, takes a small group's id for a signal.
+    box_run bash -c "kill -s $2 -- -$(<"$folder/$1.pid")"
+}
+
+box_has_ended() {
+    ! box_signal "$1" 0
 }
 
 # Ending its first process ends every process and mount in it.
