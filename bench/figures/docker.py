@@ -1,0 +1,79 @@
+"""Exec and create on Docker, against the floor and against Docker's own CLI."""
+
+import contextlib
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from unittest import mock
+
+import openshell
+
+from bench.figures.create import create_and_run
+from bench.figures.exec_latency import floor
+from bench.measuring import Bench, Figure, run, timed
+
+WITH_GATEWAY = Path(__file__).parents[2] / "scripts/with-gateway"
+VARIABLES = ["XDG_CONFIG_HOME", "DOCKER_HOST"]
+
+
+def docker(*arguments: str) -> str:
+    return subprocess.check_output(["docker", *arguments], text=True).strip()
+
+
+def runs_on_docker(bench: Bench) -> bool:
+    with bench.sandbox() as sandbox:
+        return sandbox.exec(["test", "-e", "/.dockerenv"]).exit_code == 0
+
+
+@contextlib.contextmanager
+def own_docker(scale: float) -> Iterator[Bench]:
+    """A Docker and a gateway on it, which last until their standard input ends."""
+    command = [str(WITH_GATEWAY), "docker", "sh", "-c", 'printenv "$@"; cat', "sh", *VARIABLES]
+
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rig:
+        assert rig.stdout
+        variables = {name: rig.stdout.readline().strip() for name in VARIABLES}
+        if not all(variables.values()):
+            sys.exit("Docker did not start")
+
+        with (
+            mock.patch.dict(os.environ, variables, OPENSHELL_GATEWAY="nacre"),
+            openshell.SandboxClient.from_active_cluster() as client,
+        ):
+            yield Bench(client, scale)
+
+
+def measure_on_docker(bench: Bench) -> list[Figure]:
+    with bench.sandbox() as sandbox:
+        container = f"nacre-{sandbox.id}"
+        image = docker("inspect", "--format={{.Image}}", container)
+        exec_true = timed(lambda: run(sandbox, ["true"]))
+
+        ours, least = bench.medians(500, exec_true, timed(lambda: floor(bench)))
+        beside, theirs = bench.medians(
+            30, exec_true, timed(lambda: docker("exec", container, "true"))
+        )
+
+    create, bare = bench.medians(
+        20, lambda: create_and_run(bench), timed(lambda: docker("run", "--rm", image, "true"))
+    )
+
+    exec_name, create_name = "Exec of `true` on Docker", "Create to first command on Docker"
+    return [
+        Figure(exec_name, "ms", ours * 1e3, "Health and a spawn", least * 1e3, 2),
+        Figure(exec_name, "ms", beside * 1e3, "`docker exec`", theirs * 1e3, 1 / 25),
+        Figure(create_name, "ms", create * 1e3, "`docker run --rm`", bare * 1e3, 1.2),
+    ]
+
+
+def measure(bench: Bench) -> list[Figure]:
+    if runs_on_docker(bench):
+        return measure_on_docker(bench)
+
+    if os.geteuid() != 0:
+        print("Leaving Docker out: run as root, or set OPENSHELL_DRIVERS=docker", file=sys.stderr)
+        return []
+    with own_docker(bench.scale) as on_docker:
+        return measure_on_docker(on_docker)
