@@ -24,7 +24,7 @@ from harness.gateway import Driver, Gateway  # noqa: E402
 from harness.network import Network  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
-DRIVERS = ["local"]
+DRIVERS = ["local", "docker", "podman", "podman_rootless"]
 
 
 def pytest_addoption(parser):
