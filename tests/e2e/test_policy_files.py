@@ -4,6 +4,7 @@ import codecs
 import json
 
 import pytest
+
 from harness.calls import python
 from harness.gateway import WORKSPACE
 from harness.policies import config, rules, saved, set_policy, shown

@@ -1,6 +1,7 @@
 """An image's /etc/openshell/policy.yaml, and which policy a sandbox takes."""
 
 import pytest
+
 from harness import programs
 from harness.policies import config, rules, saved
 

@@ -5,11 +5,12 @@ import sqlite3
 
 import pytest
 from grpc import StatusCode
+from openshell._proto import openshell_pb2 as pb
+from openshell._proto import sandbox_pb2
+
 from harness.calls import refused, sh
 from harness.gateway import SCOPE, WORKSPACE
 from harness.policies import config, rules, update, update_request
-from openshell._proto import openshell_pb2 as pb
-from openshell._proto import sandbox_pb2
 
 PROVIDER_RULES = "providers_v2_enabled"
 TRUE = {"bool_value": True}
