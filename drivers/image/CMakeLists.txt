@@ -10,6 +10,7 @@ target_sources(drivers PRIVATE
     import.c
     load.c
     manifest.c
+    names.c
     pull.c
     reference.c
     registry.c

@@ -18,9 +18,6 @@
 #define ROOT "root"
 #define DESCRIPTION "image.json"
 
-#define ID_PREFIX "sha256:"
-#define SHORT_ID_DIGITS 12
-
 struct image_cache {
     char *folder;
     uid_t owner;
@@ -29,7 +26,7 @@ struct image_cache {
     /* Guards the rest, and the holds and images on disk. It is never held over a large step. */
     pthread_mutex_t lock;
     pthread_cond_t unclaimed;
-    json_t *names;
+    struct names names;
     struct table claims;
 };
 
@@ -58,7 +55,7 @@ path_of(const struct image_cache *cache, struct arena *arena, const char *part, 
 static const char *
 image_path(const struct image_cache *cache, struct arena *arena, const char *id)
 {
-    return path_of(cache, arena, UNPACKED, id + strlen(ID_PREFIX));
+    return path_of(cache, arena, UNPACKED, id + strlen(NAMES_ID_PREFIX));
 }
 
 static const char *
@@ -77,14 +74,6 @@ remove_scratch(const char *path)
 
     if (file_remove_tree(AT_FDCWD, path, &error) < 0)
         log_warn("%s", error.message);
-}
-
-static int
-write_json(const char *path, const json_t *document, struct error *error)
-{
-    cleanup_free char *text = must_allocate(json_dumps(document, JSON_COMPACT | JSON_SORT_KEYS));
-
-    return file_replace(path, text, strlen(text), 0600, error);
 }
 
 /* Returns whether the holder has an image, or -1. */
@@ -131,19 +120,6 @@ count_holders(const struct image_cache *cache, const char *id, struct error *err
     return count;
 }
 
-static bool
-is_named(json_t *names, const char *id)
-{
-    const char *name;
-    json_t *named;
-
-    json_object_foreach(names, name, named) {
-        if (text_equal(json_string_value(named), id))
-            return true;
-    }
-    return false;
-}
-
 /* Removes the image if nothing keeps it. It takes the lock itself, and only to move it away. */
 static void
 collect(struct image_cache *cache, const char *id)
@@ -153,48 +129,13 @@ collect(struct image_cache *cache, const char *id)
     struct error ignored;
 
     lock(cache);
-    bool moved = table_get(&cache->claims, id) == NULL && !is_named(cache->names, id) &&
+    bool moved = table_get(&cache->claims, id) == NULL && names_count(&cache->names, id) == 0 &&
                  count_holders(cache, id, &ignored) == 0 &&
                  rename(image_path(cache, &arena, id), doomed) == 0;
     unlock(&cache);
 
     if (moved)
         remove_scratch(doomed);
-}
-
-static int
-read_names(struct image_cache *cache, struct arena *arena, struct error *error)
-{
-    const char *path = arena_printf(arena, "%s/" NAMES, cache->folder);
-    const char *name;
-    json_t *id;
-
-    if ((cache->names = json_read_settings(path, error)) == NULL)
-        return -1;
-
-    bool sound = json_is_object(cache->names);
-    json_object_foreach(cache->names, name, id)
-        sound = sound && json_is_string(id) && reference_is_digest(json_string_value(id));
-    if (!sound)
-        return error_set(error, ERROR_DATA_LOSS, "%s is damaged: remove it, and pull images anew",
-                         path);
-    return 0;
-}
-
-static int
-save_names(struct image_cache *cache, json_t *names, struct error *error)
-{
-    cleanup_free char *path = xasprintf("%s/" NAMES, cache->folder);
-
-    if (json_object_size(names) > CACHE_MAX_NAMES)
-        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
-                         "the cache is at its limit of %d names: remove some", CACHE_MAX_NAMES);
-    if (write_json(path, names, error) < 0)
-        return -1;
-
-    json_decref(cache->names);
-    cache->names = json_incref(names);
-    return 0;
 }
 
 static int
@@ -210,11 +151,11 @@ recover(struct image_cache *cache, struct error *error)
             return -1;
     }
 
-    if (read_names(cache, &arena, error) < 0 ||
+    if (names_open(&cache->names, arena_printf(&arena, "%s/" NAMES, cache->folder), error) < 0 ||
         file_list(AT_FDCWD, path_of(cache, &arena, UNPACKED, ""), &arena, &images, error) < 0)
         return -1;
     for (size_t i = 0; i < images.count; i++)
-        collect(cache, arena_printf(&arena, ID_PREFIX "%s", images.items[i]));
+        collect(cache, arena_printf(&arena, NAMES_ID_PREFIX "%s", images.items[i]));
     return 0;
 }
 
@@ -242,7 +183,7 @@ image_cache_close(struct image_cache *cache)
     pthread_cond_destroy(&cache->unclaimed);
     pthread_mutex_destroy(&cache->lock);
     table_free(&cache->claims, NULL);
-    json_decref(cache->names);
+    names_close(&cache->names);
     free(cache->folder);
     free(cache);
 }
@@ -282,7 +223,9 @@ cache_commit_draft(struct draft *draft, const char *id, json_t *configuration, s
     json_auto_t *description = json_pack("{sIsO?}", "size", (json_int_t)draft->unpacking.bytes,
                                          "config", json_at(configuration, "config"));
 
-    if (write_json(arena_printf(&arena, "%s/" DESCRIPTION, draft->path), description, error) < 0)
+    cleanup_free char *text = must_allocate(json_dumps(description, JSON_COMPACT));
+    const char *path = arena_printf(&arena, "%s/" DESCRIPTION, draft->path);
+    if (file_replace(path, text, strlen(text), 0600, error) < 0)
         return -1;
 
     /* Or a power cut could leave an image that passes for whole, with empty files in it. */
@@ -335,24 +278,6 @@ cache_unclaim(struct image_cache *cache, const char *id)
     collect(cache, id);
 }
 
-/* Adds to `displaced` the images that lose a name by it. */
-static int
-give_names(struct image_cache *cache, const char *id, const struct strings *names,
-           struct arena *arena, struct strings *displaced, struct error *error)
-{
-    LOCKED(cache);
-    json_auto_t *changed = json_copy(cache->names);
-
-    for (size_t i = 0; i < names->count; i++) {
-        const char *old = json_string_value(json_object_get(changed, names->items[i]));
-
-        if (old != NULL)
-            strings_add(displaced, arena, arena_strdup(arena, old));
-        json_object_set_new(changed, names->items[i], json_string(id));
-    }
-    return json_equal(changed, cache->names) ? 0 : save_names(cache, changed, error);
-}
-
 int
 cache_keep(struct image_cache *cache, const char *id, const struct strings *names,
            const char *holder, struct error *error)
@@ -360,64 +285,15 @@ cache_keep(struct image_cache *cache, const char *id, const struct strings *name
     cleanup_arena struct arena arena = { 0 };
     struct strings displaced = { 0 };
 
-    if (give_names(cache, id, names, &arena, &displaced, error) < 0)
-        return -1;
+    lock(cache);
+    int result = names_give(&cache->names, id, names, &arena, &displaced, error);
+    if (result == 0 && holder != NULL)
+        result = write_hold(cache, holder, id, error);
+    unlock(&cache);
+
     for (size_t i = 0; i < displaced.count; i++)
         collect(cache, displaced.items[i]);
-
-    LOCKED(cache);
-    return holder == NULL ? 0 : write_hold(cache, holder, id, error);
-}
-
-const char *
-cache_normal_name(struct arena *arena, const char *name, struct error *error)
-{
-    struct reference reference;
-
-    if (reference_is_digest(name))
-        return name;
-    if (reference_parse(&reference, arena, name, error) < 0)
-        return NULL;
-    if (reference.digest == NULL)
-        return reference.full;
-    return arena_printf(arena, "%s/%s@%s", reference.registry, reference.repository,
-                        reference.digest);
-}
-
-/* The id that the text is, or begins, or NULL. */
-static const char *
-find_id(const struct image_cache *cache, const char *text, struct arena *arena)
-{
-    const char *digits = text_after(text, ID_PREFIX) != NULL ? text + strlen(ID_PREFIX) : text;
-    const char *name;
-    json_t *named;
-
-    if (strlen(digits) < SHORT_ID_DIGITS)
-        return NULL;
-
-    json_object_foreach(cache->names, name, named) {
-        const char *id = json_string_value(named);
-
-        if (text_after(id + strlen(ID_PREFIX), digits) != NULL)
-            return arena_strdup(arena, id);
-    }
-    return NULL;
-}
-
-/* The id of the image of that name or id, or NULL. `*key` is the name, or NULL for an id. */
-static const char *
-find(const struct image_cache *cache, const char *text, struct arena *arena, const char **key)
-{
-    struct error ignored;
-
-    *key = cache_normal_name(arena, text, &ignored);
-
-    const char *id = *key == NULL ? NULL : json_string_value(json_object_get(cache->names, *key));
-    if (id != NULL)
-        return arena_strdup(arena, id);
-
-    *key = NULL;
-    return find_id(cache, text, arena);
+    return result;
 }
 
 int
@@ -426,8 +302,7 @@ cache_hold_named(struct image_cache *cache, const char *name, const char *holder
 {
     LOCKED(cache);
     cleanup_arena struct arena arena = { 0 };
-    const char *key;
-    const char *id = find(cache, name, &arena, &key);
+    const char *id = names_find(&cache->names, &arena, name);
 
     if (id == NULL)
         return 0;
@@ -502,9 +377,10 @@ image_list(struct image_cache *cache, struct driver_job *job, struct driver_imag
     const char *name;
     json_t *id;
 
-    images->items = arena_alloc(arena, json_object_size(cache->names) + 1, sizeof(*images->items));
+    images->items =
+        arena_alloc(arena, json_object_size(cache->names.ids) + 1, sizeof(*images->items));
     images->count = 0;
-    json_object_foreach(cache->names, name, id) {
+    json_object_foreach(cache->names.ids, name, id) {
         if (describe(cache, json_string_value(id), arena, &image, error) < 0)
             return -1;
         images->items[images->count++] =
@@ -513,42 +389,33 @@ image_list(struct image_cache *cache, struct driver_job *job, struct driver_imag
     return 0;
 }
 
-/* Returns the id of the image that has lost the name. An id stands for all of its names. */
-static const char *
-take_name(struct image_cache *cache, const char *text, struct arena *arena, struct error *error)
+static int
+check_unused(const struct image_cache *cache, const char *name, const char *id, struct error *error)
 {
-    LOCKED(cache);
-    json_auto_t *kept = json_object();
-    const char *key, *name;
-    const char *id = find(cache, text, arena, &key);
-    json_t *named;
+    int holders = count_holders(cache, id, error);
 
-    if (id == NULL) {
-        error_set(error, ERROR_NOT_FOUND, "there is no image \"%.300s\"", text);
-        return NULL;
-    }
-
-    json_object_foreach(cache->names, name, named) {
-        if (key != NULL ? !text_equal(name, key) : !text_equal(json_string_value(named), id))
-            json_object_set(kept, name, named);
-    }
-
-    int holders = is_named(kept, id) ? 0 : count_holders(cache, id, error);
-    if (holders > 0)
-        error_set(error, ERROR_FAILED_PRECONDITION,
-                  "image %s is in use by %d sandbox%s: delete %s first", text, holders,
-                  holders == 1 ? "" : "es", holders == 1 ? "it" : "them");
-    return holders != 0 || save_names(cache, kept, error) < 0 ? NULL : id;
+    if (holders <= 0)
+        return holders;
+    return error_set(error, ERROR_FAILED_PRECONDITION,
+                     "image %s is in use by %d sandbox%s: delete %s first", name, holders,
+                     holders == 1 ? "" : "es", holders == 1 ? "it" : "them");
 }
 
 int
 image_remove(struct image_cache *cache, struct driver_job *job, const char *name,
              struct error *error)
 {
-    const char *id = take_name(cache, name, &job->arena, error);
+    int result = -1;
 
+    lock(cache);
+    const char *id = names_find(&cache->names, &job->arena, name);
     if (id == NULL)
-        return -1;
-    collect(cache, id);
-    return 0;
+        error_set(error, ERROR_NOT_FOUND, "there is no image \"%.300s\"", name);
+    else if (!names_is_last(&cache->names, name) || check_unused(cache, name, id, error) == 0)
+        result = names_remove(&cache->names, name, error);
+    unlock(&cache);
+
+    if (result == 0)
+        collect(cache, id);
+    return result;
 }

@@ -12,10 +12,8 @@
 #pragma once
 
 #include "drivers/image/image.h"
+#include "drivers/image/names.h"
 #include "drivers/image/unpack.h"
-#include "drivers/json.h"
-
-#define CACHE_MAX_NAMES 10000
 
 /* A new folder that is removed with all that it holds, unless it is committed. */
 struct draft {
@@ -45,9 +43,6 @@ void cache_unclaim(struct image_cache *, const char *id);
 /* Gives the claimed image the names, and the holder unless that is NULL. */
 int cache_keep(struct image_cache *, const char *id, const struct strings *names,
                const char *holder, struct error *);
-
-/* The form in which a name is kept: in full, and without its tag if it has a digest. */
-const char *cache_normal_name(struct arena *, const char *name, struct error *);
 
 /* Holds the image of that name or id. Returns whether there is one, or -1. */
 int cache_hold_named(struct image_cache *, const char *name, const char *holder, struct error *);

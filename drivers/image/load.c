@@ -34,7 +34,7 @@ open_blob(struct import *import, const struct blob *blob, UNUSED enum blob_kind 
 static int
 add_name(struct strings *names, struct arena *arena, const char *name, struct error *error)
 {
-    const char *normal = cache_normal_name(arena, name, error);
+    const char *normal = names_normal(arena, name, error);
 
     /* Or an archive could pass its image off as another that is asked for by its content. */
     if (normal != NULL && strstr(normal, "sha256:") == NULL && strchr(normal, '@') == NULL)

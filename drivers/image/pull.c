@@ -85,7 +85,7 @@ pull_for(struct image_cache *cache, struct driver_job *job, const char *name, co
     if (registry_open(&registry, job, name, error) < 0)
         return -1;
 
-    const char *full = cache_normal_name(&job->arena, name, error);
+    const char *full = names_normal(&job->arena, name, error);
     const struct blob top = { registry.reference.digest, registry.reference.tag, 0 };
     struct pull pull = { { cache, job, open_blob, "Pulling", .subject = full }, &registry };
 

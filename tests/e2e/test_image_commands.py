@@ -1,0 +1,88 @@
+"""`openshell image` and `sandbox create --from PATH`, on every driver."""
+
+import json
+import os
+
+import pytest
+from rigs import images
+
+DOCKERFILE = "FROM localhost/musl\nCOPY . /app/\nRUN echo built-$((6 * 7)) | tee /etc/mark\n"
+LONG_NAME = "a folder/" + "é" * 100
+
+
+def names(gateway):
+    return [row["name"] for row in json.loads(gateway.cli("image", "list", "-ojson").stdout)]
+
+
+@pytest.mark.every_driver
+@pytest.mark.every_engine
+def test_an_image_is_loaded_listed_used_and_removed(gateway):
+    name = "localhost/opinionated:latest"
+    assert name in gateway.cli("image", "load", images.archive("opinionated")).stdout
+    assert name in names(gateway)
+    assert name in gateway.cli("image", "list").stdout
+
+    result = gateway.cli("sandbox", "create", "--name=user", f"--from={name}", "--", "pwd")
+    assert result.stdout.endswith("/app\n")
+    assert gateway.cli("image", "remove", name, check=False).returncode == 1
+
+    gateway.cli("sandbox", "delete", "user")
+    gateway.cli("image", "remove", name)
+    assert name not in names(gateway)
+
+
+@pytest.mark.every_engine
+def test_a_folder_is_built_without_what_dockerignore_names(gateway, tmp_path):
+    gateway.cli("image", "load", images.archive("musl"))
+    for name in [".env", "modules/junk", "modules/wanted", "deep/a.key", LONG_NAME]:
+        images.write(tmp_path / name, b"x" * 700_000)
+    (tmp_path / "link").symlink_to("nowhere")
+    os.mkfifo(tmp_path / "pipe")
+    (tmp_path / "Dockerfile").write_text(DOCKERFILE)
+    rules = [".*", "**/*.key", "# comment", "modules/", "!modules/wanted", "Dockerfile"]
+    (tmp_path / ".dockerignore").write_text("\r\n".join(rules), encoding="utf-8-sig")
+
+    script = "cd /app && find . ! -type d ! -name Dockerfile | sort && cat /etc/mark"
+    create = ["sandbox", "create", "--no-keep", "--from", "."]
+    result = gateway.cli(*create, "--", "sh", "-c", script, cwd=tmp_path)
+
+    assert "built-42" in result.stderr
+    assert result.stdout.splitlines()[1:] == [
+        *(f"./{LONG_NAME}", "./link", "./modules/wanted"),
+        "built-42",
+    ]
+
+
+@pytest.mark.every_engine
+def test_a_build_that_fails_shows_why_and_makes_no_sandbox(gateway, tmp_path):
+    gateway.cli("image", "load", images.archive("musl"))
+    dockerfile = tmp_path / "agent.Dockerfile"
+    dockerfile.write_text("FROM localhost/musl\nRUN echo broken-$((6 * 7)); exit 3\n")
+
+    result = gateway.cli("sandbox", "create", "--name=unbuilt", "--from", dockerfile, check=False)
+    assert result.returncode == 1
+    assert "broken-42" in result.stderr
+    assert "unbuilt" not in gateway.cli("sandbox", "list").stdout
+
+
+@pytest.mark.parametrize(
+    ("path", "advice"),
+    [
+        ("./Dockerfile", "docker save IMAGE | openshell image load"),
+        ("./absent", "No such file"),
+        ("./empty", "neither a Dockerfile nor a folder with one"),
+    ],
+)
+def test_what_cannot_be_built_is_refused_with_advice(gateway, tmp_path, path, advice):
+    (tmp_path / "Dockerfile").write_text(DOCKERFILE)
+    (tmp_path / "empty").mkdir()
+    images.write(tmp_path / "large", bytes(8 << 20))
+
+    result = gateway.cli("sandbox", "create", "--from", path, cwd=tmp_path, check=False)
+    assert result.returncode == 1
+    assert advice in result.stderr
+
+
+def test_a_bad_name_or_driver_is_refused(gateway):
+    assert "lower case" in gateway.cli("image", "pull", "127.0.0.1/Upper", check=False).stderr
+    assert "only: local" in gateway.cli("image", "list", "--driver=other", check=False).stderr
