@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import openshell
+from openshell._proto.openshell_pb2 import SandboxSpec, SandboxTemplate
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("NACRE_BUILD", ROOT / "build"))
@@ -46,8 +47,9 @@ class Bench:
     scale: float
 
     @contextlib.contextmanager
-    def sandbox(self) -> Iterator[openshell.SandboxSession]:
-        session = self.client.create_session(workspace=WORKSPACE)
+    def sandbox(self, image: str = "") -> Iterator[openshell.SandboxSession]:
+        spec = SandboxSpec(template=SandboxTemplate(image=image)) if image else None
+        session = self.client.create_session(workspace=WORKSPACE, spec=spec)
         try:
             self.client.wait_ready(session.sandbox.name, workspace=WORKSPACE)
             yield session

@@ -8,9 +8,9 @@ from bench.measuring import Bench, Figure, run, timed
 BWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev"]
 
 
-def create_and_run(bench: Bench) -> float:
+def create_and_run(bench: Bench, image: str = "") -> float:
     started = time.perf_counter()
-    with bench.sandbox() as sandbox:
+    with bench.sandbox(image) as sandbox:
         run(sandbox, ["true"])
         return time.perf_counter() - started
 

@@ -2,27 +2,17 @@
 
 import os
 import subprocess
-import time
-from pathlib import Path
 
-from bench.figures.create import BWRAP
-from bench.measuring import BUILD, Bench, Figure, run, timed
+from bench.figures.create import BWRAP, create_and_run
+from bench.measuring import CLI, ROOT, Bench, Figure, timed
 
-IMAGES = Path(__file__).parents[2] / "tests/rigs/images.py"
-
-
-def create_and_run(bench: Bench, image: str) -> float:
-    started = time.perf_counter()
-    with bench.sandbox(image) as sandbox:
-        run(sandbox, ["true"])
-        return time.perf_counter() - started
+IMAGES = ROOT / "tests/rigs/images.py"
 
 
 def measure(bench: Bench) -> list[Figure]:
     image = "debian" if os.geteuid() == 0 else "musl"  # Making Debian's takes root.
     archive = subprocess.check_output([IMAGES, "archive", image], text=True).strip()
-    load = [str(BUILD / "bin/openshell"), "image", "load", archive]
-    subprocess.run(load, check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([CLI, "image", "load", archive], check=True, stdout=subprocess.DEVNULL)
 
     ours, peer = bench.medians(
         60,
