@@ -230,7 +230,6 @@ ask(struct registry *registry, struct http_request request, struct http_response
     struct error *error)
 {
     const char *host = registry->reference.registry;
-    struct error plain_error;
 
     if (registry->scheme != NULL)
         return send_by(registry, registry->scheme, request, response, error);
@@ -240,16 +239,19 @@ ask(struct registry *registry, struct http_request request, struct http_response
         return -1;
 
     /* A server that does speak TLS answers plain HTTP with a 400, and the first error stands. */
-    if (is_loopback(registry) && send_by(registry, "http", request, response, &plain_error) == 0 &&
-        response->status != STATUS_BAD_REQUEST)
-        return 0;
-
     const struct error cause = *error;
+    if (is_loopback(registry)) {
+        int result = send_by(registry, "http", request, response, error);
+
+        if (result == 0 ? response->status != STATUS_BAD_REQUEST : error->code != ERROR_UNAVAILABLE)
+            return result;
+    }
+
     if (strstr(cause.message, "certificate") != NULL)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "%s: to trust a private CA, save it as ~/.docker/certs.d/%s/ca.crt",
                          cause.message, host);
-    return error_wrap(error, "cannot reach %s", host);
+    return error_set(error, cause.code, "cannot reach %s: %s", host, cause.message);
 }
 
 int

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "drivers/image/image.h"
+#include "drivers/image/reference.h"
 #include "drivers/local/cgroup.h"
 #include "drivers/local/disk.h"
 #include "drivers/local/layout.h"
@@ -108,9 +109,14 @@ local_open(const struct driver_settings *settings, struct error *error)
 }
 
 static int
-local_admit(struct driver *driver, UNUSED struct driver_job *job,
-            const struct driver_sandbox *sandbox, struct error *error)
+local_admit(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+            struct error *error)
 {
+    const char *image = local_image_for(local_of(driver), sandbox);
+    struct reference reference;
+
+    if (image != NULL && reference_parse(&reference, &job->arena, image, error) < 0)
+        return -1;
     if (sandbox->gpus > 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the local driver passes no GPU in: use the docker or podman driver");

@@ -4,8 +4,9 @@ import json
 import os
 
 import pytest
-from harness import programs
 from openshell._proto import openshell_pb2 as pb
+
+from harness import programs
 
 
 def checks(gateway, **options):

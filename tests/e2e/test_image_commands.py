@@ -2,8 +2,14 @@
 
 import json
 import os
+import subprocess
 
+import grpc
 import pytest
+
+from harness.calls import refused
+from harness.certificates import Identity
+from harness.gateway import wait_until
 from rigs import images
 
 DOCKERFILE = "FROM localhost/musl\nCOPY . /app/\nRUN echo built-$((6 * 7)) | tee /etc/mark\n"
@@ -85,4 +91,33 @@ def test_what_cannot_be_built_is_refused_with_advice(gateway, tmp_path, path, ad
 
 def test_a_bad_name_or_driver_is_refused(gateway):
     assert "lower case" in gateway.cli("image", "pull", "127.0.0.1/Upper", check=False).stderr
+    assert "lower case" in gateway.cli("sandbox", "create", "--from=localhost/A", check=False).stderr
     assert "only: local" in gateway.cli("image", "list", "--driver=other", check=False).stderr
+
+
+def test_only_an_admin_changes_images(new_gateway):
+    authority = Identity("CN=an operator's CA")
+    user = Identity("CN=user,OU=openshell-user", authority)
+    gateway = new_gateway("--tls-client-ca", "clients.crt")
+    (gateway.folder / "clients.crt").write_bytes(authority.certificate)
+
+    trusted = (gateway.start().keys / "ca.crt").read_bytes()
+    credentials = grpc.ssl_channel_credentials(trusted, user.key, user.certificate)
+    with grpc.secure_channel(gateway.endpoint, credentials) as channel:
+        assert channel.unary_unary("/nacre.v1.Images/ListImages")(b"") == b""
+        for verb in ("Pull", "Load", "Build", "Remove"):
+            with refused(grpc.StatusCode.PERMISSION_DENIED, "admin"):
+                channel.unary_unary(f"/nacre.v1.Images/{verb}Image")(b"")
+
+
+def test_a_load_that_is_given_up_leaves_nothing(gateway):
+    [scratch] = gateway.state.glob("*/local/images/scratch")
+    command = [gateway.bin / "openshell", "image", "load"]
+
+    with subprocess.Popen(command, env=gateway.env, stdin=subprocess.PIPE) as loading:
+        loading.stdin.write(images.archive("large").read_bytes()[: 2 << 20])
+        wait_until(lambda: list(scratch.iterdir()), "the load is under way")
+        loading.kill()
+
+    wait_until(lambda: not list(scratch.iterdir()), "it is cleared away")
+    assert "localhost/large:latest" not in names(gateway)

@@ -5,6 +5,7 @@ import os
 import pwd
 
 import pytest
+
 from harness.calls import sh
 from harness.gateway import Gateway
 from harness.processes import status, supervisor_of

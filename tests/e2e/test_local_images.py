@@ -9,6 +9,7 @@ import subprocess
 import tarfile
 
 import pytest
+
 from harness import lifecycle
 from harness.calls import sh
 from harness.gateway import Gateway, wait_until
@@ -64,6 +65,21 @@ def test_an_images_variables_and_folder_are_respected(gateway):
     sandbox = sandbox_of(gateway, "opinionated")
     script = 'touch here && echo "$GREETING:$PATH:$(pwd):$(id -u)"'
     assert output(sandbox, "sh", "-c", script) == "two words:/app/bin:/bin:/app:1000\n"
+
+
+def test_an_images_own_sandbox_user_may_have_any_id(gateway):
+    files = {
+        "etc/passwd": b"sandbox:x:998:997::/sandbox:/bin/sh\nother:x:1000:1000::/:/bin/sh\n",
+        "etc/group": b"sandbox:x:997:\n",
+        "etc/openshell/policy.yaml": b"version: 1\n"
+        b"process: {run_as_user: sandbox, run_as_group: sandbox}\n"
+        b"filesystem_policy: {include_workdir: true, read_only: [/bin, /etc]}\n",
+    }
+    image = Image(images.tar(images.busybox() | files), config={"User": "sandbox"})
+    load(gateway, image.archive("localhost/own-user"))
+
+    sandbox = gateway.create(spec=from_image("localhost/own-user"))
+    assert output(sandbox, "sh", "-c", "touch mine && echo $HOME") == "/sandbox\n"
 
 
 @needs_root

@@ -5,9 +5,10 @@ from pathlib import Path
 
 import grpc
 import pytest
+from openshell._proto import openshell_pb2 as pb
+
 from harness.calls import refused, sh
 from harness.gateway import WORKSPACE
-from openshell._proto import openshell_pb2 as pb
 
 needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="cgroups and loop devices take root")
 

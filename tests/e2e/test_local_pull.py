@@ -8,6 +8,7 @@ import random
 import threading
 
 import pytest
+
 from harness import programs
 from harness.certificates import Identity
 from harness.gateway import WORKSPACE, wait_until
@@ -270,6 +271,10 @@ def test_a_full_disk_is_named_and_harms_nothing(new_gateway, registry, step):
         sandbox = gateway.start().create(spec=from_image(f"{registry.host}/bare"))
         assert "is full (No space left on device)" in failure(gateway, large)
         assert sandbox.exec(["id", "-u"]).stdout == "1000\n"
+
+        programs.run(["cp", "/dev/zero", cache / "filler"], check=False)
+        assert "is full" in failure(gateway, f"{registry.host}/musl")
+        (cache / "filler").unlink()
         assert mark_of(gateway, registry.push("small", marked("small"))) == "small"
     finally:
         programs.run(["umount", "--lazy", cache])

@@ -16,11 +16,11 @@ import urllib.request
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec, utils
-from rigs import images
 
 from harness import programs
 from harness.certificates import Identity
 from harness.gateway import wait_until
+from rigs import images
 
 OCI = "application/vnd.oci.image."
 LOGIN = base64.b64encode(b"tester:sesame").decode()
