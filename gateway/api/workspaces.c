@@ -6,6 +6,7 @@
 #include "gateway/api/page.h"
 #include "gateway/api/provider_change.h"
 #include "gateway/api/scope.h"
+#include "gateway/provider/route.h"
 
 #define MAX_NAME 63
 
@@ -124,7 +125,29 @@ check_removable(const char *name, struct error *error)
                 "workspace \"%s\" still has sandboxes, such as \"%s\"; delete them first", name,
                 sandbox->name);
     }
+
+    for (const struct provider *provider = NULL; (provider = provider_next(provider)) != NULL;) {
+        if (text_equal(provider->workspace, name))
+            return error_set(
+                error, ERROR_FAILED_PRECONDITION,
+                "workspace \"%s\" still has providers, such as \"%s\"; delete them first", name,
+                provider->name);
+    }
     return change_check_vacant(name, error);
+}
+
+/* With no provider left they lead nowhere, so nothing is lost if the transaction fails. */
+static void
+remove_routes(struct transaction *transaction, const char *workspace, struct arena *arena)
+{
+    static const char *const names[] = { ROUTE_LOCAL, ROUTE_SYSTEM };
+
+    for (size_t i = 0; i < COUNT(names); i++) {
+        struct store_change change = route_change(workspace, names[i], NULL, arena);
+
+        transaction_include(transaction, &change);
+        route_install(workspace, names[i], NULL);
+    }
 }
 
 void
@@ -146,6 +169,7 @@ api_delete_workspace(struct rpc_call *call, const void *message)
     }
 
     struct transaction *transaction = transaction_begin();
+    remove_routes(transaction, request->name, rpc_arena(call));
     workspace_remove(transaction, request->name);
     response.outcome = DELETION_OUTCOME__DELETION_OUTCOME_COMPLETED;
     commit_and_reply(call, transaction, &response);

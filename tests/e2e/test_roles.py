@@ -162,10 +162,19 @@ def test_a_workspace_goes_only_when_empty_and_takes_its_members_along(gateway):
     assert "blocker" in gateway.cli("workspace", "delete", "brief", check=False).stderr
     assert "cannot be deleted" in gateway.cli("workspace", "delete", "default", check=False).stderr
     gateway.client.delete("blocker", workspace="brief")
+
+    there = ["--workspace", "brief"]
+    provider = ["--name", "key", "--type", "openai", "--credential", "OPENAI_API_KEY=k"]
+    gateway.cli("provider", "create", *there, *provider)
+    gateway.cli("inference", "set", *there, "--provider", "key", "--model", "m", "--no-verify")
+    assert "providers" in gateway.cli("workspace", "delete", "brief", check=False).stderr
+    gateway.cli("provider", "delete", *there, "key")
     assert "Deleted" in gateway.cli("workspace", "delete", "brief", release="0.0.111").stdout
 
     gateway.cli("workspace", "create", "--name", "brief")
     assert "yours are: none" in client.refusal("sandbox", "list")
+    with refused(StatusCode.NOT_FOUND):
+        call(gateway.channel(), "GetInferenceRoute", workspace="brief")
 
 
 @pytest.mark.parametrize("name", ["", "Upper", "-a", "a-", "a--b", "a/b", "n" * 64])
