@@ -90,6 +90,17 @@ dialect_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
     return request;
 }
 
+enum dialect
+dialect_narrow(enum dialect shown, const void *request)
+{
+    const ProtobufCMessageDescriptor *type = ((const ProtobufCMessage *)request)->descriptor;
+    WorkspaceSelector *const *scope = member_named(request, "workspace_scope");
+    bool later = (scope != NULL && *scope != NULL) || type == &stop_sandbox_request__descriptor ||
+                 type == &start_sandbox_request__descriptor;
+
+    return shown == DIALECT_0_0 && !later ? DIALECT_0_0_EARLY : shown;
+}
+
 struct slice
 dialect_pack(const void *message, enum dialect dialect, struct arena *arena)
 {

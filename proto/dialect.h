@@ -16,17 +16,29 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "proto/wire.h"
 
 enum dialect {
     DIALECT_UNKNOWN,
-    DIALECT_0_0, /* releases 0.0.72 to 0.0.116, whose differences need no translation */
+    DIALECT_0_0, /* releases 0.0.72 to 0.0.116 */
     DIALECT_0_1,
+    DIALECT_0_0_EARLY, /* those up to 0.0.87, which know of no workspace and no stopped sandbox */
 };
+
+static inline bool
+dialect_is_older(enum dialect dialect)
+{
+    return dialect == DIALECT_0_0 || dialect == DIALECT_0_0_EARLY;
+}
 
 /* Like wire_unpack. Sets *dialect if the request shows which it is in, and else leaves it. */
 void *dialect_unpack(const ProtobufCMessageDescriptor *, struct slice bytes, enum dialect *dialect,
                      struct arena *, struct error *);
+
+/* Turns DIALECT_0_0 into DIALECT_0_0_EARLY unless the request shows that its sender is later. */
+enum dialect dialect_narrow(enum dialect shown, const void *request);
 
 /* Like wire_pack, as that generation expects the reply. */
 struct slice dialect_pack(const void *message, enum dialect, struct arena *);

@@ -73,23 +73,36 @@ add_deleted(struct edit *edit)
     return VERDICT_KEEP;
 }
 
+static uint64_t
+older_phase(uint64_t phase, enum dialect dialect)
+{
+    bool early = dialect == DIALECT_0_0_EARLY;
+
+    switch (phase) {
+    case SANDBOX_PHASE__SANDBOX_PHASE_STARTING:
+        return early ? SANDBOX_PHASE__SANDBOX_PHASE_PROVISIONING : phase;
+    case SANDBOX_PHASE__SANDBOX_PHASE_STOPPING:
+    case SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING:
+        return early ? SANDBOX_PHASE__SANDBOX_PHASE_UNKNOWN : SANDBOX_PHASE__SANDBOX_PHASE_STOPPING;
+    case SANDBOX_PHASE__SANDBOX_PHASE_STOPPED:
+    case SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED:
+    case SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED:
+        return early ? SANDBOX_PHASE__SANDBOX_PHASE_UNKNOWN : SANDBOX_PHASE__SANDBOX_PHASE_STOPPED;
+    default:
+        return phase;
+    }
+}
+
 static enum verdict
 to_older_phase(struct edit *edit)
 {
-    if (edit->rewrite->dialect != DIALECT_0_0)
+    uint64_t phase = older_phase(edit->record.integer, edit->rewrite->dialect);
+
+    if (!dialect_is_older(edit->rewrite->dialect) || phase == edit->record.integer)
         return VERDICT_KEEP;
 
-    switch (edit->record.integer) {
-    case SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING:
-        record_write_integer(edit->output, edit->to, SANDBOX_PHASE__SANDBOX_PHASE_STOPPING);
-        return VERDICT_DROP;
-    case SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED:
-    case SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED:
-        record_write_integer(edit->output, edit->to, SANDBOX_PHASE__SANDBOX_PHASE_STOPPED);
-        return VERDICT_DROP;
-    default:
-        return VERDICT_KEEP;
-    }
+    record_write_integer(edit->output, edit->to, phase);
+    return VERDICT_DROP;
 }
 
 /* Replacing the status takes it out of the rewrite's way, so its own rules are applied here. */
@@ -100,7 +113,7 @@ add_name_to_status(struct edit *edit)
     struct slice status = edit->record.bytes;
     struct buffer named = { 0 };
 
-    if (rewrite->dialect != DIALECT_0_0)
+    if (!dialect_is_older(rewrite->dialect))
         return VERDICT_KEEP;
     if (rewrite_message(rewrite, &sandbox_status__descriptor, &status) < 0)
         return VERDICT_FAIL;

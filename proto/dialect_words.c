@@ -58,7 +58,7 @@ enum_to_word(struct edit *edit)
     const char *const *list = words[edit->record.number];
     uint64_t value = edit->record.integer;
 
-    if (edit->rewrite->dialect != DIALECT_0_0)
+    if (!dialect_is_older(edit->rewrite->dialect))
         return VERDICT_KEEP;
 
     /* A value without a word goes out as digits, which no client takes for the default. */

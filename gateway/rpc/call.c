@@ -375,6 +375,8 @@ admit(struct rpc_call *call, struct arrival *arrival, const struct rpc_settings 
     else {
         void *request = unpack(call, take_pointer(&arrival->request), &shown, &call->arena, error);
 
+        if (request != NULL)
+            shown = dialect_narrow(shown, request);
         call->dialect = caller_dialect(arrival, shown, settings->default_dialect);
         return request;
     }

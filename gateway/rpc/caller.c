@@ -70,6 +70,11 @@ caller_dialect(const struct arrival *arrival, enum dialect shown, enum dialect f
     const enum dialect *last = table_get(&dialects, connection);
 
     gpr_free(address);
+
+    /* A later client's request can look like an early one's, but not the other way round. */
+    if (shown == DIALECT_0_0_EARLY && last != NULL && *last == DIALECT_0_0)
+        return *last;
+
     if (shown != DIALECT_UNKNOWN) {
         if (last == NULL || *last != shown)
             remember(&dialects, connection, &shown, sizeof(shown));

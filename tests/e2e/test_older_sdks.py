@@ -46,3 +46,21 @@ def test_nvidias_cli_finds_uses_and_deletes_a_sandbox(gateway, release):
 
     cli("sandbox", "delete", "theirs")
     assert gateway.client.list_all(workspace=WORKSPACE) == []
+
+
+GET_PHASE = """
+    import openshell, sys
+    where = {} if sys.argv[1] == "0.0.72" else {"workspace": "default"}
+    with openshell.SandboxClient.from_active_cluster() as client:
+        print(client.get("resting", **where).phase)
+"""
+
+
+def test_each_generation_sees_only_phases_that_it_knows(gateway):
+    sandbox = gateway.create("resting")
+    gateway.client.stop("resting", workspace=WORKSPACE)
+    unknown, stopped = 5, 7
+
+    phases = [gateway.python(release, GET_PHASE, release) for release in programs.RELEASES]
+    assert phases == [unknown, stopped, stopped]
+    sandbox.delete()
