@@ -10,9 +10,6 @@
 #include "gateway/sandbox/spec.h"
 #include "proto/time.h"
 
-#define DEFAULT_COLUMNS 80
-#define DEFAULT_ROWS 24
-
 /* Lives in the call's arena. */
 struct exec {
     struct rpc_call *call;
@@ -164,8 +161,8 @@ translate(const ExecSandboxRequest *request, const struct sandbox *sandbox, bool
 
     if (request->tty) {
         exec->terminal = wire_new(arena, &link__resize__descriptor);
-        exec->terminal->columns = request->cols > 0 ? request->cols : DEFAULT_COLUMNS;
-        exec->terminal->rows = request->rows > 0 ? request->rows : DEFAULT_ROWS;
+        exec->terminal->columns = request->cols;
+        exec->terminal->rows = request->rows;
     }
 
     down->body_case = LINK__DOWN__BODY_EXEC;

@@ -107,12 +107,5 @@ change_check_vacant(const char *workspace, struct error *error)
                 "workspace \"%s\" still has providers, such as \"%s\"; delete them first",
                 workspace, provider->name);
     }
-
-    bool has_route = route_find(workspace, ROUTE_LOCAL) != NULL;
-    if (has_route || route_find(workspace, ROUTE_SYSTEM) != NULL)
-        return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "workspace \"%s\" still has a route; first run `openshell inference "
-                         "delete --workspace %s%s`",
-                         workspace, workspace, has_route ? "" : " --system");
     return 0;
 }

@@ -41,5 +41,5 @@ void change_begin(struct rpc_call *, const void *request, const struct change_st
 void change_bind(struct change *, struct sandbox *);
 void change_bind_workspace(struct change *, const char *workspace);
 
-/* Whether a workspace holds no provider and no route, and none is on its way. */
+/* Whether a workspace holds no provider, and no change is on its way. */
 int change_check_vacant(const char *workspace, struct error *);

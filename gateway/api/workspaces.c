@@ -125,14 +125,6 @@ check_removable(const char *name, struct error *error)
                 "workspace \"%s\" still has sandboxes, such as \"%s\"; delete them first", name,
                 sandbox->name);
     }
-
-    for (const struct provider *provider = NULL; (provider = provider_next(provider)) != NULL;) {
-        if (text_equal(provider->workspace, name))
-            return error_set(
-                error, ERROR_FAILED_PRECONDITION,
-                "workspace \"%s\" still has providers, such as \"%s\"; delete them first", name,
-                provider->name);
-    }
     return change_check_vacant(name, error);
 }
 

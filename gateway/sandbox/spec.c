@@ -11,8 +11,6 @@
 #define MAX_WORDS_TOTAL (960 * KIB)
 
 #define MAX_IMAGE_LENGTH 1024
-#define DEFAULT_COLUMNS 80
-#define DEFAULT_ROWS 24
 
 static int
 count_word(const char *field, size_t length, size_t *total, struct error *error)
@@ -226,11 +224,8 @@ main_process(const SandboxSpec *spec, struct arena *arena)
 
     exec->command = spec->command;
     exec->n_command = spec->n_command;
-    if (spec->tty) {
+    if (spec->tty)
         exec->terminal = wire_new(arena, &link__resize__descriptor);
-        exec->terminal->columns = DEFAULT_COLUMNS;
-        exec->terminal->rows = DEFAULT_ROWS;
-    }
     return exec;
 }
 

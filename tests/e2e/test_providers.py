@@ -342,8 +342,6 @@ def test_providers_and_routes_belong_to_a_workspace(gateway):
 
     assert "still has providers" in failure(gateway, "workspace", "delete", "team")
     gateway.cli("provider", "delete", *team, "p")
-    assert "inference delete" in failure(gateway, "workspace", "delete", "team")
-    gateway.cli("inference", "delete", *team)
     gateway.cli("workspace", "delete", "team")
 
 
