@@ -66,5 +66,5 @@ target_link_libraries(openshell PRIVATE cli)
 add_custom_command(TARGET openshell POST_BUILD
     COMMAND ${CMAKE_COMMAND} -E create_symlink openshell $<TARGET_FILE_DIR:openshell>/nacre)
 
-install(TARGETS openshell)
-install(PROGRAMS $<TARGET_FILE_DIR:openshell>/nacre TYPE BIN)
+install(TARGETS openshell COMPONENT cli)
+install(PROGRAMS $<TARGET_FILE_DIR:openshell>/nacre TYPE BIN COMPONENT cli)

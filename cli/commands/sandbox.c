@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/policy.h"
 
 static void
 print_list(struct context *context, struct sandboxes sandboxes, bool everywhere)
@@ -174,6 +175,21 @@ print_sandbox(struct arena *arena, const Sandbox *sandbox)
 }
 
 static int
+print_policy(struct context *context, const char *name, struct error *error)
+{
+    const GetSandboxConfigResponse *config = policy_get_config(context, name, error);
+
+    if (config == NULL)
+        return -1;
+    if (config->policy == NULL) {
+        error_set(error, ERROR_FAILED_PRECONDITION, "sandbox '%s' has no policy until it starts",
+                  name);
+        return sandbox_advise(name, error);
+    }
+    return policy_print(context, config->policy, error);
+}
+
+static int
 run_get(struct context *context, struct error *error)
 {
     GetSandboxRequest request = GET_SANDBOX_REQUEST__INIT;
@@ -182,6 +198,8 @@ run_get(struct context *context, struct error *error)
     request.name = sandbox_choose(context, context_operand(context, 0), error);
     if (request.name == NULL || context_connect(context, error) == NULL)
         return -1;
+    if (options_has(&context->options, "policy-only"))
+        return print_policy(context, request.name, error);
 
     SandboxResponse *reply =
         context_call(context, OPENSHELL(GetSandbox, sandbox_response), &request, error);
@@ -291,11 +309,18 @@ static const struct command list_command = {
     .run = run_list,
 };
 
+static const struct flag get_flags[] = {
+    { "policy-only", 0, NULL, NULL, "Print only the policy in force, as YAML" },
+    { 0 },
+};
+
 static const struct command get_command = {
     .name = "get",
     .summary = "Show a sandbox's state, and what confines it",
     .examples = TEXTS("sandbox get work", "sandbox get work --output json"),
     .operands = "[SANDBOX]",
+    .flags = get_flags,
+    .conflicts = TEXTS("policy-only output"),
     .has_output = true,
     .run = run_get,
 };

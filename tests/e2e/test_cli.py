@@ -9,6 +9,7 @@ import yaml
 
 from harness.gateway import wait_until
 from harness.processes import sleepers, unique_seconds
+from harness.terminal import Terminal
 
 
 @pytest.fixture
@@ -43,7 +44,10 @@ def test_gateways_are_added_selected_and_removed(cli, gateway, elsewhere):
         assert "Warning" not in cli(add, name, "--certs", gateway.keys, env=elsewhere).stderr
     assert "already exists" in cli(add, "one", env=elsewhere, check=False).stderr
 
-    cli("gateway select one", env=elsewhere)
+    with Terminal([gateway.bin / "openshell", "gateway", "select"], elsewhere) as terminal:
+        terminal.expect("Gateway to use [two]")
+        terminal.type("one\r")
+        assert terminal.wait() == 0
     listed = json.loads(cli("gateway list -o json", env=elsewhere).stdout)
     assert [(entry["name"], entry["active"]) for entry in listed] == [("one", True), ("two", False)]
     assert "Connected" in cli("status", env=elsewhere, release="0.0.111").stdout
@@ -52,6 +56,11 @@ def test_gateways_are_added_selected_and_removed(cli, gateway, elsewhere):
     cli("gateway remove", env=elsewhere)
     assert cli("__complete -- gateway select", "", env=elsewhere).stdout == "two\n"
     assert cli("-g one status", env=elsewhere, check=False).returncode == 1
+
+
+def test_an_ssh_address_is_the_gateways_own(cli, gateway, elsewhere):
+    cli(f"gateway add ssh://me@{gateway.endpoint} --certs", gateway.keys, env=elsewhere)
+    assert "Status: Connected" in cli("status", env=elsewhere).stdout
 
 
 def test_a_name_that_the_certificate_lacks(new_gateway):
@@ -92,6 +101,15 @@ def test_create_runs_a_script_from_stdin_and_keeps_the_sandbox(cli):
     assert "Using sandbox 'kept' (last used)" in result.stderr
 
 
+def test_a_variable_that_looks_secret_is_warned_of(cli):
+    line = "sandbox create --env github_token=hush --env TOKENIZERS=1"
+    warning = cli(line).stderr
+    assert "github_token looks like a credential" in warning
+    assert "hush" not in warning
+    assert "TOKENIZERS" not in warning
+    assert cli(line, "--no-credential-warnings").stderr == ""
+
+
 def test_no_keep_deletes_whatever_the_status(cli):
     assert cli("sandbox create --no-keep -- false", check=False).returncode == 1
     assert cli("sandbox list").stdout == "No sandboxes found.\n"
@@ -121,6 +139,7 @@ def test_list_and_get(cli):
 
     shown = cli("sandbox get a").stdout
     assert all(words in shown for words in ("Phase: Ready", "team: blue", "Confined"))
+    assert "filesystem_policy" in yaml.safe_load(cli("sandbox get a --policy-only").stdout)
     conditions = json.loads(cli("sandbox get a -o json").stdout)["conditions"]
     assert {"Ready", "Confined"} <= {condition["type"] for condition in conditions}
 

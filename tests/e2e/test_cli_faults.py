@@ -8,6 +8,7 @@ import threading
 
 import grpc
 import pytest
+from google.protobuf import json_format
 from openshell._proto import openshell_pb2 as pb
 from openshell._proto import openshell_pb2_grpc
 
@@ -198,6 +199,8 @@ def test_create_sends_its_flags_shows_events_and_gives_the_cause_of_an_error(sta
     stand_in.CreateSandbox, stand_in.WatchSandbox = create, watch
     stand_in.serve()
     flags = "--from i:1 --cpu 500m --memory 1Gi --disk 2G --gpu 2 --driver d --detach -- sleep 9"
+    config = {"d": {"a": [1.5, True, None, "b"]}}
+    flags = f"--driver-config-json {json.dumps(config, separators=',:')} {flags}"
     with Terminal([programs.BIN / "openshell", "sb", "create", *flags.split()], stand_in.env) as t:
         t.expect("Provisioning a: Pulling layer 2 of 5")
         seen.set()
@@ -208,6 +211,7 @@ def test_create_sends_its_flags_shows_events_and_gives_the_cause_of_an_error(sta
     [request] = requests
     limits = {"cpu": "500m", "memory": "1Gi", "ephemeral-storage": "2G"}
     assert dict(request.spec.template.resources["limits"]) == limits
+    assert json_format.MessageToDict(request.spec.template.driver_config) == config
     assert request.spec.template.image == "i:1"
     assert request.spec.resource_requirements.gpu.count == 2
     assert request.spec.command == ["sleep", "9"]

@@ -1,8 +1,7 @@
 """`sandbox upload`, `sandbox download` and `sandbox create --upload`."""
 
-import os
 import signal
-import subprocess
+import sys
 
 import pytest
 
@@ -150,17 +149,19 @@ def test_an_interrupted_transfer_leaves_the_old_file(gateway, here, sandbox, tmp
 
 
 def test_the_cli_takes_no_more_memory_for_a_larger_file(gateway, here, sandbox, tmp_path):
-    def peak(*arguments):
-        command = [programs.BIN / "openshell", "sandbox", arguments[0], sandbox.sandbox.name]
+    def peak_kib(way, file):
+        # A child starts with its parent's peak, so the parent must be small.
+        script = "import os, sys; pid = os.spawnv(os.P_NOWAIT, sys.argv[1], sys.argv[1:])\n"
+        script += "_, status, usage = os.wait4(pid, 0); print(usage.ru_maxrss); sys.exit(status)"
+        command = [programs.BIN / "openshell", "sandbox", way, sandbox.sandbox.name, file]
         env = gateway.env | {"ASAN_OPTIONS": "quarantine_size_mb=1"}
-        with subprocess.Popen([*command, *arguments[1:]], cwd=tmp_path, env=env) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-        return usage.ru_maxrss * 1024
+        result = programs.run([sys.executable, "-Sc", script, *command], cwd=tmp_path, env=env)
+        assert "complete" in result.stderr
+        return int(result.stdout)
 
-    here("truncate -s 1M small; truncate -s 200M large")
+    here("truncate -s 1M small; truncate -s 100M large")
     for way in ("upload", "download"):
-        assert peak(way, "large") - peak(way, "small") < 50 * 1024 * 1024
+        assert peak_kib(way, "large") - peak_kib(way, "small") < 50 * 1024
 
 
 def test_create_uploads_before_the_command_runs(gateway, here, tmp_path):

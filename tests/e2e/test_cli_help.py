@@ -1,6 +1,7 @@
 """What the CLI does without a gateway."""
 
 import json
+import re
 
 import pytest
 
@@ -23,6 +24,48 @@ def test_help_is_the_same_however_it_is_asked_for(env):
     assert "$ openshell sandbox exec" in page
 
 
+def listed(page, pattern):
+    section = re.search(r"^commands:?\n(.*?)\n\n", page, re.M | re.S | re.I)
+    return re.findall(pattern, section[1], re.M) if section else []
+
+
+def test_every_page_has_an_example_of_its_command(env):
+    pending = [[]]
+    for path in pending:
+        page = run(env, "openshell", *path, "--help").stdout
+        assert " ".join(["$ openshell", *path]) in page
+        assert max(map(len, page.splitlines())) <= 100, page
+        pending += [[*path, name] for name in listed(page, r"^  (\S+)") if name != "help"]
+    assert len(pending) > 20
+
+
+# These need an SSH server or an identity provider.
+NOT_OFFERED = re.compile(r"ssh-config|--editor|--forward|--oidc-.*")
+
+
+@pytest.mark.parametrize("group", ["sandbox", "gateway"])
+def test_it_knows_every_command_and_flag_of_nvidias(env, group):
+    def page(*path):
+        return run(env, programs.nvidia_cli("0.0.111"), group, *path, "--help").stdout
+
+    lines = [
+        [command, flag + "=1" * bool(value)]
+        for command in listed(page(), r"^  (\S+)")
+        for flag, value in re.findall(r"^ +(?:-\w, )?(--[\w-]+)( \[?<)?", page(command), re.M)
+        if not NOT_OFFERED.fullmatch(command) and not NOT_OFFERED.fullmatch(flag)
+    ]
+    assert len(lines) > 40
+    unknown = [line for line in lines if run(env, "openshell", group, *line, "-h").returncode]
+    assert unknown == []
+
+
+def test_it_is_installed_under_both_names(env, tmp_path):
+    prefix = tmp_path / "prefix"
+    programs.run(["cmake", "--install", programs.BIN.parent, "--prefix", prefix, "--component=cli"])
+    for name in ("openshell", "nacre"):
+        assert run(env, prefix / "bin" / name, "--version").stdout.startswith(f"{name} 0.")
+
+
 def test_it_goes_by_the_name_it_was_started_with(env):
     assert "$ nacre sandbox create" in run(env, "nacre").stdout
     assert run(env, "nacre", "sandbox", "-V").stdout.startswith("nacre 0.")
@@ -38,6 +81,10 @@ def test_it_goes_by_the_name_it_was_started_with(env):
         "sandbox create -o json -- true",
         "sandbox exec -n a --timeout soon true",
         "completions tcsh",
+        "status --gateway-insecure",
+        "sandbox create --approval-mode auto",
+        "sandbox create --driver-config-json []",
+        "sandbox upload a",
     ],
 )
 def test_a_wrong_command_line_gives_2_and_the_usage(env, line):

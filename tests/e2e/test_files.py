@@ -11,7 +11,7 @@ from openshell._proto import openshell_pb2 as pb
 from bench.files_api import CHUNK, Files, pieces
 from harness.calls import refused, sh
 from harness.gateway import wait_until
-from harness.processes import resident_bytes
+from harness.processes import resident_bytes, status
 
 MIB = 1024 * 1024
 
@@ -185,23 +185,21 @@ def test_a_tree_stays_below_its_root(files):
     assert errors(files.write([tree], root="/usr/new")) == {".": "permission_denied"}
 
 
-def test_memory_does_not_grow_with_the_file(files, gateway):
-    def batches():
-        for _ in range(400):
-            yield [{"path": "f", "data": bytes(CHUNK), "more": True}]
-            peaks.append(resident_bytes(gateway.process.pid))
-        yield [{"path": "f"}]
+def test_memory_does_not_grow_with_the_file(new_gateway):
+    gateway = new_gateway(env={"ASAN_OPTIONS": "quarantine_size_mb=1"}).start()
+    sandbox = gateway.create()
+    files = Files(gateway.channel(), sandbox.sandbox.name)
+    sh(sandbox, "truncate -s 20G huge")
+    before = resident_bytes(gateway.process.pid)
 
-    # Sanitizers hold freed memory back up to a point, which the first round passes.
-    peaks = []
-    assert files.write(batches()) == []
-    before, peaks = max(peaks), []
-    stalled = files.start("Read", [{"paths": ["f"]}])
-    size = len(next(stalled).entries[0].data)
+    stalled = files.start("Read", [{"paths": ["huge"]}])
+    next(stalled)
+    assert files.write(pieces("f", bytes(150 * MIB))) == []
+    assert int(status(gateway.process.pid)["VmHWM"][0]) * 1024 - before < 100 * MIB
+    assert int(sh(sandbox, "ps -o rss= -C nacre-files")) * 1024 < 30 * MIB
 
-    assert files.write(batches()) == []
-    assert max(peaks) - before < 100 * MIB
-    assert size + sum(len(e.data) for batch in stalled for e in batch.entries) == 400 * CHUNK
+    stalled.cancel()
+    wait_until(lambda: sandbox.exec(["pgrep", "nacre-files"]).exit_code, "the reader has ended")
 
 
 def test_bad_requests_are_refused_whole(files, gateway):
