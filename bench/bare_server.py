@@ -1,6 +1,7 @@
-"""A gRPC server that only swallows and makes bytes: the floor for streams over mutual TLS.
+"""The floor for the Files service: gRPC over mutual TLS, with nothing parsed, read or stored.
 
-Its argument is a folder with ca.crt, tls.crt and tls.key. It prints its port, and ends with stdin.
+Its arguments are a folder with ca.crt, tls.crt and tls.key, and the size of the file that it
+pretends to have. It prints its port, and ends with stdin.
 """
 
 import sys
@@ -10,15 +11,18 @@ from pathlib import Path
 
 import grpc
 
-from bench.files_api import CHUNK
+from bench.files_api import CHUNK, messages
 
 
 def swallow(requests: Iterator[bytes], _: object) -> Iterator[bytes]:
-    yield str(sum(map(len, requests))).encode()
+    for _request in requests:
+        pass
+    yield b""
 
 
-def make(requests: Iterator[bytes], _: object) -> Iterator[bytes]:
-    yield from [bytes(CHUNK)] * (int(next(requests)) // CHUNK)
+def make(_requests: Iterator[bytes], _: object) -> Iterator[bytes]:
+    batch = messages()["nacre.v1.FileBatch"](entries=[{"data": bytes(CHUNK)}])
+    yield from [batch.SerializeToString()] * (int(sys.argv[2]) // CHUNK)
 
 
 def main() -> None:
@@ -26,11 +30,12 @@ def main() -> None:
         Path(sys.argv[1], name).read_bytes() for name in ("ca.crt", "tls.crt", "tls.key")
     )
     handlers: dict[str, grpc.RpcMethodHandler[bytes, bytes]] = {
-        "Swallow": grpc.stream_stream_rpc_method_handler(swallow),
-        "Make": grpc.stream_stream_rpc_method_handler(make),
+        "Remove": grpc.stream_stream_rpc_method_handler(swallow),
+        "Write": grpc.stream_stream_rpc_method_handler(swallow),
+        "Read": grpc.stream_stream_rpc_method_handler(make),
     }
     server = grpc.server(
-        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("Bare", handlers)]
+        ThreadPoolExecutor(1), [grpc.method_handlers_generic_handler("nacre.v1.Files", handlers)]
     )
     credentials = grpc.ssl_server_credentials([(key, certificate)], ca, require_client_auth=True)
 

@@ -135,7 +135,7 @@ batch_pack(const FileBatch *batch, struct buffer *output, struct error *error)
 
     uint8_t *room = buffer_reserve(output, sizeof(prefix) + size);
     memcpy(room, &prefix, sizeof(prefix));
-    protobuf_c_message_pack(&batch->base, room + sizeof(prefix));
+    wire_pack_into(batch, room + sizeof(prefix), size);
     buffer_commit(output, sizeof(prefix) + size);
     return 0;
 }

@@ -1,5 +1,6 @@
 /* openshell-gateway: starts each part in turn, serves, and stops. Sandboxes live on without it. */
 #include <libgen.h>
+#include <malloc.h>
 #include <signal.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
@@ -162,6 +163,14 @@ start(struct error *error)
     return recovery_begin(serve, (void *)tls_publish(gateway.port), error);
 }
 
+/* Otherwise each chunk of a stream gets fresh pages from the kernel, and faults on every one. */
+static void
+keep_freed_chunks(void)
+{
+    mallopt(M_MMAP_THRESHOLD, (int)(2 * MIB));
+    mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
+}
+
 int
 main(int argc, char **argv)
 {
@@ -191,6 +200,7 @@ main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
 
+    keep_freed_chunks();
     if (start(&error) < 0)
         log_fatal("%s", error.message);
 

@@ -1,9 +1,17 @@
 #include "proto/wire.h"
 
 #include <assert.h>
+#include <string.h>
 
 #include "proto/check.h"
 #include "proto/field.h"
+
+#define LARGE_MESSAGE (32 * KIB)
+
+struct cursor {
+    ProtobufCBuffer base;
+    uint8_t *next;
+};
 
 static void *
 allocate(void *arena, size_t size)
@@ -57,12 +65,35 @@ wire_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes, st
     return message;
 }
 
+static void
+append(ProtobufCBuffer *buffer, size_t size, const uint8_t *data)
+{
+    struct cursor *cursor = CONTAINER_OF(buffer, struct cursor, base);
+
+    if (size > 0)
+        cursor->next = mempcpy(cursor->next, data, size);
+}
+
+void
+wire_pack_into(const void *message, uint8_t *data, size_t size)
+{
+    struct cursor cursor = { { append }, data };
+
+    /* The plain way moves each inner message again to make room for its length. */
+    if (size < LARGE_MESSAGE)
+        protobuf_c_message_pack(message, data);
+    else
+        protobuf_c_message_pack_to_buffer(message, &cursor.base);
+}
+
 struct slice
 wire_pack(const void *message, struct arena *arena)
 {
-    uint8_t *data = arena_alloc(arena, 1, protobuf_c_message_get_packed_size(message));
+    size_t size = protobuf_c_message_get_packed_size(message);
+    uint8_t *data = arena_alloc(arena, 1, size);
 
-    return (struct slice){ data, protobuf_c_message_pack(message, data) };
+    wire_pack_into(message, data, size);
+    return (struct slice){ data, size };
 }
 
 void *

@@ -20,6 +20,9 @@ void *wire_unpack(const ProtobufCMessageDescriptor *, struct slice bytes, struct
 
 struct slice wire_pack(const void *message, struct arena *);
 
+/* The same into `data`, where `size` is what protobuf_c_message_get_packed_size says. */
+void wire_pack_into(const void *message, uint8_t *data, size_t size);
+
 /* A deep copy of a message that we hold. */
 void *wire_copy(const void *message, struct arena *);
 

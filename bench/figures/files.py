@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import grpc
@@ -33,7 +33,7 @@ def connect_to_gateway() -> grpc.Channel:
 
 
 @contextlib.contextmanager
-def bare_channel() -> Iterator[grpc.Channel]:
+def bare_channel(size: int) -> Iterator[grpc.Channel]:
     """Both ends have the same certificate, which is also their CA."""
     with tempfile.TemporaryDirectory() as folder:
         command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc"
@@ -41,7 +41,7 @@ def bare_channel() -> Iterator[grpc.Channel]:
         subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
         Path(folder, "ca.crt").symlink_to("tls.crt")
 
-        serve = [sys.executable, "-m", "bench.bare_server", folder]
+        serve = [sys.executable, "-m", "bench.bare_server", folder, str(size)]
         with subprocess.Popen(serve, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server:
             assert server.stdout
             with connect(f"localhost:{int(server.stdout.readline())}", Path(folder)) as channel:
@@ -51,11 +51,6 @@ def bare_channel() -> Iterator[grpc.Channel]:
 def check(moved: int, size: int) -> None:
     if moved != size:
         raise RuntimeError(f"{moved} bytes moved, not {size}")
-
-
-def bare_call(channel: grpc.Channel, method: str, requests: Iterable[bytes]) -> Iterator[bytes]:
-    replies: Iterator[bytes] = channel.stream_stream(f"/Bare/{method}")(iter(requests))
-    return replies
 
 
 def write(files: Files, size: int) -> float:
@@ -74,15 +69,15 @@ def measure(bench: Bench) -> list[Figure]:
     size = max(int(SIZE * min(bench.scale, 1)) // CHUNK, 1) * CHUNK
     sample = os.urandom(upload.SIZE)
 
-    with bench.sandbox() as sandbox, connect_to_gateway() as channel, bare_channel() as bare:
+    with bench.sandbox() as sandbox, connect_to_gateway() as channel, bare_channel(size) as bare:
         files, adapter = Files(channel, sandbox.sandbox.name), OpenShellSandbox(sandbox=sandbox)
-        blocks = [BLOCK] * (size // CHUNK)
+        floor = Files(bare, "none")
         *streams, chunked = bench.medians(
             6,
             lambda: write(files, size),
-            timed(lambda: check(sum(map(int, bare_call(bare, "Swallow", blocks))), size)),
+            lambda: write(floor, size),
             timed(lambda: read(files, size)),
-            timed(lambda: check(sum(map(len, bare_call(bare, "Make", [b"%d" % size]))), size)),
+            timed(lambda: read(floor, size)),
             timed(lambda: upload.upload(adapter, "/sandbox/upload", sample)),
         )
 

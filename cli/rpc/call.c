@@ -291,7 +291,7 @@ call_send(struct call *call, const void *message)
         return;
 
     size_t size = protobuf_c_message_get_packed_size(message);
-    protobuf_c_message_pack(message, grpc_append_message(&call->output, size));
+    wire_pack_into(message, grpc_append_message(&call->output, size), size);
     nghttp2_session_resume_data(call->connection->session, call->stream);
 }
 
