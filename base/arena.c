@@ -1,6 +1,7 @@
 #include "base/arena.h"
 
 #include <stdalign.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
 
@@ -23,21 +24,42 @@ struct arena_block {
 };
 
 static struct arena_block *
-add_block(struct arena *arena, size_t wanted)
+add_block(struct arena *arena, size_t wanted, bool zeroed)
 {
     size_t usual = MIN(BLOCK_MIN + arena->size, BLOCK_MAX);
     size_t capacity = MAX(wanted, usual);
-    struct arena_block *block = xcalloc(1, sizeof(*block) + capacity);
+    size_t size = sizeof(struct arena_block) + capacity;
+
+    /* Only a block that nothing else will share can go without zeroing. */
+    struct arena_block *block = zeroed || wanted < usual ? xcalloc(1, size) : xmalloc(size);
 
     /* An outsize block is full at once: it goes behind the one that still has room. */
     struct arena_block **place = &arena->blocks;
     if (wanted > usual && *place != NULL)
         place = &(*place)->next;
 
+    block->used = 0;
     block->capacity = capacity;
     block->next = *place;
     *place = block;
     return block;
+}
+
+static void *
+take(struct arena *arena, size_t wanted, bool zeroed)
+{
+    if (wanted > SIZE_MAX / 2)
+        log_fatal("out of memory");
+
+    struct arena_block *block = arena->blocks;
+    if (block == NULL || block->used + wanted > block->capacity)
+        block = add_block(arena, wanted, zeroed);
+
+    void *allocation = block->data + block->used;
+    size_t taken = roundup(wanted, alignof(max_align_t));
+    block->used += taken;
+    arena->size += taken;
+    return allocation;
 }
 
 void *
@@ -45,18 +67,13 @@ arena_alloc(struct arena *arena, size_t count, size_t size)
 {
     size_t wanted;
 
-    if (__builtin_mul_overflow(count, size, &wanted) || wanted > SIZE_MAX / 2)
-        log_fatal("out of memory");
+    return take(arena, __builtin_mul_overflow(count, size, &wanted) ? SIZE_MAX : wanted, true);
+}
 
-    struct arena_block *block = arena->blocks;
-    if (block == NULL || block->used + wanted > block->capacity)
-        block = add_block(arena, wanted);
-
-    void *allocation = block->data + block->used;
-    size_t taken = roundup(wanted, alignof(max_align_t));
-    block->used += taken;
-    arena->size += taken;
-    return allocation;
+void *
+arena_reserve(struct arena *arena, size_t size)
+{
+    return take(arena, size, false);
 }
 
 void *

@@ -25,6 +25,9 @@ void *arena_alloc(struct arena *, size_t count, size_t size) ALLOCATES;
 char *arena_strdup(struct arena *, const char *text) ALLOCATES;
 char *arena_printf(struct arena *, const char *format, ...) ALLOCATES PRINTF(2, 3);
 
+/* The one allocation that may not be zeroed, for large data that is about to be written. */
+void *arena_reserve(struct arena *, size_t size) ALLOCATES;
+
 /* Copies `size` bytes and adds a NUL. */
 void *arena_copy(struct arena *, const void *data, size_t size) ALLOCATES;
 

@@ -16,7 +16,7 @@ struct cursor {
 static void *
 allocate(void *arena, size_t size)
 {
-    return arena_alloc(arena, 1, size);
+    return arena_reserve(arena, size);
 }
 
 static void
@@ -90,7 +90,7 @@ struct slice
 wire_pack(const void *message, struct arena *arena)
 {
     size_t size = protobuf_c_message_get_packed_size(message);
-    uint8_t *data = arena_alloc(arena, 1, size);
+    uint8_t *data = arena_reserve(arena, size);
 
     wire_pack_into(message, data, size);
     return (struct slice){ data, size };

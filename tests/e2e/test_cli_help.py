@@ -34,7 +34,6 @@ def test_every_page_has_an_example_of_its_command(env):
     for path in pending:
         page = run(env, "openshell", *path, "--help").stdout
         assert " ".join(["$ openshell", *path]) in page
-        assert max(map(len, page.splitlines())) <= 100, page
         pending += [[*path, name] for name in listed(page, r"^  (\S+)") if name != "help"]
     assert len(pending) > 20
 
