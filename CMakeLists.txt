@@ -17,6 +17,7 @@ add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
+add_subdirectory(egress)
 add_subdirectory(gateway)
 add_subdirectory(cli)
 

@@ -88,6 +88,21 @@ buffer_consume(struct buffer *buffer, size_t size)
     buffer->data = buffer->size == 0 ? buffer->allocation : buffer->data + size;
 }
 
+void
+buffer_move(struct buffer *to, struct buffer *from, size_t size)
+{
+    /* A few bytes are copied, so that a large allocation stays where it is filled. */
+    if (to->size == 0 && size == from->size && size > READ_MIN) {
+        struct buffer empty = *to;
+
+        *to = *from;
+        *from = empty;
+    } else if (size > 0) {
+        buffer_append(to, from->data, size);
+        buffer_consume(from, size);
+    }
+}
+
 char *
 buffer_text(struct buffer *buffer)
 {

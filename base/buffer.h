@@ -42,6 +42,9 @@ void buffer_commit(struct buffer *, size_t size);
 
 void buffer_consume(struct buffer *, size_t size);
 
+/* Consumes `size` bytes of `from` and appends them to `to`, without a copy where it can. */
+void buffer_move(struct buffer *to, struct buffer *from, size_t size);
+
 /* The contents with a NUL behind them, valid until the next change. */
 char *buffer_text(struct buffer *);
 

@@ -1,0 +1,37 @@
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
+pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
+pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
+pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
+find_package(OpenSSL 3 REQUIRED)
+
+add_library(egress STATIC
+    back_http1.c
+    back_http2.c
+    confine.c
+    dial.c
+    exchange.c
+    front_http1.c
+    front_http2.c
+    gateway.c
+    http/http1.c
+    http/message.c
+    http2.c
+    net/loop.c
+    net/proxy.c
+    net/stream.c
+    net/tls.c
+    net/tunnel.c
+    rules/inference.c
+    rules/judge.c
+    rules/ruling.c
+    rules/secrets.c
+    rules/settings.c
+    session.c
+    upstream.c
+)
+target_link_libraries(egress
+    PUBLIC base certs policy proto OpenSSL::SSL PkgConfig::JANSSON
+    PRIVATE PkgConfig::NGHTTP2 PkgConfig::SECCOMP PkgConfig::UV)
+
+add_executable(nacre-egress main.c)
+target_link_libraries(nacre-egress PRIVATE egress)

@@ -1,0 +1,172 @@
+#include "egress/gateway.h"
+
+#include "base/clock.h"
+#include "base/log.h"
+#include "base/text.h"
+#include "egress/net/loop.h"
+#include "proto/channel.h"
+
+#define DECISION_BURST 1000
+#define MS_PER_DECISION 10
+#define MAX_BACKLOG MIB
+#define DROPPED_DELAY_MS 1000
+#define MAX_TEXT_SIZE 2048
+
+static struct frame_stream stream;
+static struct task *task;
+static struct watch *watch;
+static void (*deliver)(const Egress__Down *, struct frame_fds *);
+
+/* When each allowance will be whole again. A flood of allowed requests cannot hide a denial. */
+static int64_t allowed_whole_ms;
+static int64_t others_whole_ms;
+
+static uint64_t dropped;
+static int64_t dropped_due_ms;
+
+static _Noreturn void
+channel_ended(const struct error *error)
+{
+    if (error->code != ERROR_UNAVAILABLE)
+        log_fatal("nacre-egress: %s", error->message);
+
+    /* Not exit: that would wait for threads which a resolver may hold for long. */
+    _exit(0);
+}
+
+static void
+flush(void)
+{
+    struct error error;
+
+    if (frame_flush(&stream, &error) < 0)
+        channel_ended(&error);
+    watch_want(watch, true, stream.backlog > 0);
+}
+
+void
+gateway_send(const Egress__Up *message)
+{
+    struct error error;
+
+    if (channel_queue(&stream, message, NULL, &error) < 0)
+        channel_ended(&error);
+    flush();
+}
+
+static void
+send_decision(Egress__Decision *decision)
+{
+    Egress__Up message = EGRESS__UP__INIT;
+
+    decision->time_ms = clock_wall_ms();
+    message.body_case = EGRESS__UP__BODY_DECISION;
+    message.decision = decision;
+    gateway_send(&message);
+}
+
+static void
+report_dropped(void)
+{
+    Egress__Decision decision = EGRESS__DECISION__INIT;
+    cleanup_free char *reason =
+        xasprintf("%ju decisions came too fast to be logged", (uintmax_t)dropped);
+
+    decision.dropped = dropped;
+    decision.reason = reason;
+    dropped = 0;
+    send_decision(&decision);
+}
+
+static bool
+receive_one(void)
+{
+    cleanup_arena struct arena arena = { 0 };
+    cleanup_frame_fds struct frame_fds fds = { 0 };
+    struct error error;
+    void *message;
+
+    int result =
+        channel_receive(&stream, &egress__down__descriptor, &arena, &message, &fds, &error);
+    if (result < 0)
+        channel_ended(&error);
+    if (result > 0)
+        deliver(message, &fds);
+    return result > 0;
+}
+
+static void
+run(UNUSED void *context)
+{
+    while (receive_one())
+        continue;
+
+    flush();
+    if (dropped > 0 && stream.backlog < MAX_BACKLOG && task_due(task, dropped_due_ms))
+        report_dropped();
+}
+
+void
+gateway_open(int fd, void (*received)(const Egress__Down *, struct frame_fds *))
+{
+    deliver = received;
+    frame_stream_open(&stream, fd, FRAME_MAX_SIZE);
+    task = task_new(run, NULL);
+    watch = watch_open(task, fd);
+    watch_want(watch, true, false);
+}
+
+static bool
+spend(int64_t *whole_ms)
+{
+    if (*whole_ms - loop_now() >= DECISION_BURST * MS_PER_DECISION || stream.backlog >= MAX_BACKLOG)
+        return false;
+
+    *whole_ms = MAX(*whole_ms, loop_now()) + MS_PER_DECISION;
+    return true;
+}
+
+static Egress__Verdict
+verdict_of(enum ruling_kind kind)
+{
+    switch (kind) {
+    case RULING_ALLOWED:
+        return EGRESS__VERDICT__VERDICT_ALLOWED;
+    case RULING_AUDITED:
+        return EGRESS__VERDICT__VERDICT_AUDITED;
+    case RULING_SERVER_FAILED:
+    case RULING_SERVER_LATE:
+        return EGRESS__VERDICT__VERDICT_FAILED;
+    default:
+        return EGRESS__VERDICT__VERDICT_DENIED;
+    }
+}
+
+void
+gateway_report(const struct subject *subject, const struct ruling *ruling)
+{
+    Egress__Decision decision = EGRESS__DECISION__INIT;
+    char binary[MAX_TEXT_SIZE], path[MAX_TEXT_SIZE];
+
+    if (!spend(ruling->kind == RULING_ALLOWED ? &allowed_whole_ms : &others_whole_ms)) {
+        if (dropped++ == 0) {
+            dropped_due_ms = loop_now() + DROPPED_DELAY_MS;
+            (void)task_due(task, dropped_due_ms);
+        }
+        return;
+    }
+
+    text_escape(binary, sizeof(binary), subject->connection.binary);
+    text_escape(path, sizeof(path), subject->path != NULL ? subject->path : "");
+
+    decision.verdict = verdict_of(ruling->kind);
+    decision.binary = binary;
+    decision.pid = subject->pid;
+    decision.host = subject->connection.host;
+    decision.port = subject->connection.port;
+    decision.method = subject->method != NULL ? subject->method : "";
+    decision.path = path;
+    decision.rule = ruling->rule;
+    decision.reason = ruling->reason;
+    send_decision(&decision);
+}

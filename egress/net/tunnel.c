@@ -1,0 +1,139 @@
+#include "egress/net/tunnel.h"
+
+#include <fcntl.h>
+
+#define PIPE_SIZE (512 * KIB)
+
+/* A half holds a pipe only while bytes wait in it, so quiet tunnels all share this one. */
+static int spare[2] = { -1, -1 };
+
+static bool
+take_pipe(struct tunnel_half *half)
+{
+    if (spare[0] < 0) {
+        if (pipe2(spare, O_NONBLOCK | O_CLOEXEC) < 0)
+            return false;
+        (void)fcntl(spare[0], F_SETPIPE_SZ, PIPE_SIZE);
+    }
+
+    half->pipe[0] = take_fd(&spare[0]);
+    half->pipe[1] = take_fd(&spare[1]);
+    return true;
+}
+
+static void
+return_pipe(struct tunnel_half *half)
+{
+    if (spare[0] < 0 && half->piped == 0) {
+        spare[0] = take_fd(&half->pipe[0]);
+        spare[1] = take_fd(&half->pipe[1]);
+    }
+
+    close_fd(&half->pipe[0]);
+    close_fd(&half->pipe[1]);
+    half->piped = 0;
+}
+
+void
+tunnel_open(struct tunnel *tunnel, struct stream *one, struct stream *other)
+{
+    tunnel->halves[0] = (struct tunnel_half){ .from = one, .to = other, .pipe = { -1, -1 } };
+    tunnel->halves[1] = (struct tunnel_half){ .from = other, .to = one, .pipe = { -1, -1 } };
+}
+
+void
+tunnel_close(struct tunnel *tunnel)
+{
+    return_pipe(&tunnel->halves[0]);
+    return_pipe(&tunnel->halves[1]);
+}
+
+static bool
+splice_in(struct tunnel_half *half)
+{
+    struct stream *from = half->from;
+    ssize_t count =
+        splice(from->watch->fd, NULL, half->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
+
+    from->watch->readable = false;
+    from->cut = count < 0 && errno != EAGAIN && errno != EINTR;
+    from->ended = count == 0 || from->cut;
+    half->piped = count > 0 ? (size_t)count : 0;
+    return count > 0 || from->ended;
+}
+
+static bool
+splice_out(struct tunnel_half *half)
+{
+    struct stream *to = half->to;
+    ssize_t count =
+        splice(half->pipe[0], NULL, to->watch->fd, NULL, half->piped, SPLICE_F_NONBLOCK);
+
+    to->unwritable = count < 0 && errno != EAGAIN && errno != EINTR;
+    half->piped -= count > 0 ? (size_t)count : 0;
+    to->watch->writable = half->piped == 0;
+    return count > 0 || to->unwritable;
+}
+
+static bool
+can_splice(const struct tunnel_half *half)
+{
+    return half->from->tls == NULL && half->to->tls == NULL && half->from->input.size == 0 &&
+           stream_unsent(half->to) == 0 && !half->to->unwritable;
+}
+
+static bool
+step_half(struct tunnel_half *half)
+{
+    struct stream *from = half->from, *to = half->to;
+    bool changed = false;
+
+    if (half->piped == 0 && from->watch->readable && !from->ended && can_splice(half) &&
+        take_pipe(half))
+        changed = splice_in(half);
+    if (half->piped > 0 && to->watch->writable)
+        changed |= splice_out(half);
+    if (half->piped > 0 && !to->unwritable)
+        return changed;
+    return_pipe(half);
+
+    changed |= stream_fill(from);
+    if (from->input.size > 0 && stream_has_room(to)) {
+        stream_send(to, &from->input, from->input.size);
+        changed = true;
+    }
+    if (from->ended && from->input.size == 0)
+        stream_finish(to, !from->cut);
+    return stream_flush(to) || changed;
+}
+
+bool
+tunnel_step(struct tunnel *tunnel)
+{
+    bool changed = step_half(&tunnel->halves[0]);
+
+    return step_half(&tunnel->halves[1]) || changed;
+}
+
+void
+tunnel_wait(struct tunnel *tunnel)
+{
+    for (size_t i = 0; i < COUNT(tunnel->halves); i++) {
+        const struct tunnel_half *half = &tunnel->halves[i];
+        const struct stream *from = half->from;
+
+        watch_want(from->watch,
+                   !from->ended && half->piped == 0 && from->input.size < STREAM_WINDOW,
+                   !from->watch->writable && !from->unwritable);
+    }
+}
+
+bool
+tunnel_is_done(const struct tunnel *tunnel)
+{
+    const struct stream *one = tunnel->halves[0].from, *other = tunnel->halves[1].from;
+
+    /* Once all that a peer said has been passed on, there is nothing more if it cannot listen. */
+    return (one->finished && (other->finished || other->cut || other->unwritable)) ||
+           (other->finished && (one->cut || one->unwritable));
+}
