@@ -40,7 +40,6 @@ struct session {
     bool owes_connect_answer;
     enum treatment treatment;
     struct upstream *server; /* reserved; or NULL */
-    bool hides_http;         /* the tunnel may carry requests that we could have read */
 
     struct front_http1 http1;
     struct nghttp2_session *http2;
@@ -223,12 +222,10 @@ hear_hello(struct session *session)
     }
 
     bool agrees = hello.name[0] == '\0' || text_equal(hello.name, client->host);
-    bool may_pass = session->treatment == TREAT_BY_NAME ||
-                    (session->treatment == TREAT_OPEN_HTTP && hello.offers_others);
+    bool may_pass = session->treatment == TREAT_OPEN_HTTP && hello.offers_others;
 
     /* Where a rule allows an address, every name at that address is within it. */
     if (may_pass && (agrees || address_parse(client->host, &address))) {
-        session->hides_http = !hello.offers_others;
         start_tunnel(session, session->server);
         return true;
     }
@@ -282,8 +279,7 @@ step_listening(struct session *session)
         return false;
 
     bool is_http = guess == HTTP_GUESS_VERSION_1 || guess == HTTP_GUESS_VERSION_2;
-    session->hides_http = is_http;
-    if (is_http && session->treatment != TREAT_BY_NAME)
+    if (is_http)
         start_http(session, guess == HTTP_GUESS_VERSION_2);
     else if (bytes.size == 0 && session->treatment == TREAT_ONLY_HTTP)
         finish(session, true);
@@ -549,7 +545,7 @@ review_tunnel(struct session *session)
                (upgraded == NULL && judge_tunnel(&subject->connection, &ruling) < 0)) {
         gateway_report(upgraded != NULL ? &upgraded->subject : subject, &ruling);
         abandon(session);
-    } else if (upgraded == NULL && (session->hides_http || session->treatment == TREAT_UNTOUCHED) &&
+    } else if (upgraded == NULL && session->treatment == TREAT_UNTOUCHED &&
                judge_connection(&subject->connection, &now, &ruling) == 0 &&
                now == TREAT_OPEN_HTTP &&
                secrets_are_for(subject->connection.host, subject->connection.port)) {

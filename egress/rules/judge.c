@@ -54,7 +54,7 @@ judge_connection(const struct policy_connection *connection, enum treatment *tre
     else if (decision.handling == POLICY_TUNNEL)
         *treatment = TREAT_UNTOUCHED;
     else
-        *treatment = settings.has_had_credentials ? TREAT_OPEN_HTTP : TREAT_BY_NAME;
+        *treatment = TREAT_OPEN_HTTP;
     return 0;
 }
 

@@ -6,7 +6,6 @@
 
 enum treatment {
     TREAT_UNTOUCHED, /* the bytes pass as they are */
-    TREAT_BY_NAME,   /* the same, once a TLS hello has named the host that was judged */
     TREAT_OPEN_HTTP, /* HTTP is read, for its placeholders; anything else passes */
     TREAT_ONLY_HTTP, /* HTTP is read, and nothing else passes */
 };

@@ -64,7 +64,6 @@ prepare(struct settings *next, struct error *error)
             return error_wrap(error, "provider %s", source->credentials[i]->provider);
         table_put(&next->credentials, source->credentials[i]->placeholder, source->credentials[i]);
     }
-    next->has_had_credentials = settings.has_had_credentials || source->n_credentials > 0;
 
     if (route == NULL)
         return 0;

@@ -9,7 +9,6 @@ struct settings {
     const struct compiled_policy *policy;
 
     struct table credentials; /* placeholder to Egress__Credential */
-    bool has_had_credentials; /* so placeholders may be about, even if none is good now */
 
     struct url inference_url; /* if source->inference is there */
     bool inference_needs_rule;
