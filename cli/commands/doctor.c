@@ -86,18 +86,20 @@ examine(struct context *context, struct findings *findings, struct error *error)
         return 0;
     }
 
+    struct strings lines = text_split(arena, error->message, '\n');
+    const char *cause = lines.count > 0 ? lines.items[0] : "it does not answer";
+
     /* What works here says nothing about a gateway that runs elsewhere, or that refuses us. */
     if (gateway != NULL && (gateway->is_remote || error->code != ERROR_UNAVAILABLE)) {
-        struct strings lines = text_split(arena, error->message, '\n');
-
         check->outcome = HOST_CHECK__OUTCOME__FAILED;
-        check->detail = lines.count > 0 ? lines.items[0] : "it does not answer";
+        check->detail = cause;
         check->remedy = lines.count > 1 ? lines.items[1] : "";
         return 0;
     }
 
     check->outcome = HOST_CHECK__OUTCOME__WARNING;
-    check->detail = "none is running, so these checks are of this host and user";
+    check->detail = arena_printf(arena, "%s, so these checks are of this host and user",
+                                 gateway != NULL ? cause : "none is registered");
     check->remedy = "start one with `openshell-gateway`";
     findings->host = check_this_host(arena, error);
     return findings->host == NULL ? -1 : 0;
