@@ -81,15 +81,15 @@ describe(struct engine_client *client, const json_t *version, struct error *erro
 
 /* A name with no value takes the image's variable away. Commands get it over the link. */
 static json_t *
-unset_variables(struct arena *arena, const json_t *image)
+environment(struct arena *arena, const json_t *image)
 {
     struct strings variables = json_strings_at(arena, image, "Config.Env");
-    json_t *names = json_array();
+    json_t *names = json_pack("[s]", "PATH=" ENGINE_PATH);
 
     for (size_t i = 0; i < variables.count; i++) {
         size_t length = strcspn(variables.items[i], "=");
 
-        if (length > 0)
+        if (length > 0 && text_after(variables.items[i], "PATH=") == NULL)
             json_array_append_new(names, json_stringn(variables.items[i], length));
     }
     return names;
@@ -189,7 +189,7 @@ create(struct engine_client *client, const struct engine_container *container, s
         "Cmd", "--link-folder", ENGINE_LINK_FOLDER,
         "User", "0:0",
         "WorkingDir", "/",
-        "Env", unset_variables(arena, container->image),
+        "Env", environment(arena, container->image),
         "Healthcheck", "Test", "NONE",
         "StopSignal", "SIGKILL",
         "Hostname", ENGINE_HOSTNAME,

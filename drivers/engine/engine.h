@@ -33,6 +33,9 @@
 #define ENGINE_SUPERVISOR ENGINE_PRIVATE_FOLDER "/nacre-supervisor"
 #define ENGINE_LINK_FOLDER ENGINE_PRIVATE_FOLDER "/link"
 
+/* A container's only variable. It is for an operator's `docker exec`, not for the supervisor. */
+#define ENGINE_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
 #define ENGINE_HOSTNAME "sandbox"
 #define ENGINE_MAX_LOG_SIZE 65536 /* of the supervisor's output, which the engine keeps */
 

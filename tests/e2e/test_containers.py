@@ -52,6 +52,12 @@ def test_the_container_has_no_network_and_four_capabilities(driver, sandbox):
     }  # fmt: skip
 
 
+def test_an_operator_can_look_inside_with_the_engines_cli(driver, sandbox):
+    sh(sandbox, "echo hi >/tmp/file")
+
+    assert driver.cli("exec", f"nacre-{sandbox.id}", "cat", "/tmp/file") == "hi\n"
+
+
 def test_an_image_with_musl_and_no_user_works(gateway):
     sandbox = gateway.create(spec=from_image(f"{OPEN}/musl"))
 
