@@ -13,6 +13,7 @@ if(NACRE_SUPERVISOR_ONLY)
     return()
 endif()
 
+add_subdirectory(confine)
 add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)

@@ -1,6 +1,5 @@
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 pkg_check_modules(NGHTTP2 REQUIRED IMPORTED_TARGET libnghttp2)
-pkg_check_modules(SECCOMP REQUIRED IMPORTED_TARGET libseccomp)
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
 find_package(OpenSSL 3 REQUIRED)
 
@@ -30,8 +29,8 @@ add_library(egress STATIC
     upstream.c
 )
 target_link_libraries(egress
-    PUBLIC base certs policy proto OpenSSL::SSL PkgConfig::JANSSON
-    PRIVATE PkgConfig::NGHTTP2 PkgConfig::SECCOMP PkgConfig::UV)
+    PUBLIC base certs confine policy proto OpenSSL::SSL PkgConfig::JANSSON
+    PRIVATE PkgConfig::NGHTTP2 PkgConfig::UV)
 
 add_executable(nacre-egress main.c)
 target_link_libraries(nacre-egress PRIVATE egress)

@@ -52,7 +52,7 @@ set_up(const Egress__Configure *first, struct error *error)
 
     proxy_configure(variables);
     tls_set_roots(variables->ssl_cert_file, variables->ssl_cert_dir);
-    return confine_access(
+    return confine_proxy(
         variables, landlock != NULL && text_equal(landlock->compatibility, "hard_requirement"),
         error);
 }

@@ -36,6 +36,7 @@ add_library(gateway STATIC
     api/waiter.c
     api/watch.c
     api/workspaces.c
+    child.c
     doctor.c
     drivers.c
     egress/authority.c
@@ -44,7 +45,6 @@ add_library(gateway STATIC
     egress/egress.c
     egress/lookups.c
     egress/operator.c
-    egress/process.c
     egress/targets.c
     generate_certs.c
     loop.c

@@ -4,11 +4,11 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/child.h"
 #include "gateway/egress/configure.h"
 #include "gateway/egress/decisions.h"
 #include "gateway/egress/lookups.h"
 #include "gateway/egress/operator.h"
-#include "gateway/egress/process.h"
 #include "gateway/egress/targets.h"
 #include "gateway/loop.h"
 #include "gateway/peer.h"
@@ -57,7 +57,7 @@ struct egress {
     size_t n_waiting;
 
     /* NULL while none runs. */
-    struct egress_process *process;
+    struct child *process;
     struct peer *peer;
     uint64_t n_handed_over;
 
@@ -109,7 +109,7 @@ stop(struct egress *egress, const struct error *refusal)
         drop_first_waiting(egress);
 
     peer_close(take_pointer(&egress->peer));
-    egress_process_end(take_pointer(&egress->process));
+    child_end(take_pointer(&egress->process));
     timer_stop(egress->patience);
     finish_refreshes(egress, UINT64_MAX, refusal);
 
@@ -204,7 +204,7 @@ start_process(struct egress *egress, struct error *error)
     };
     int channel;
 
-    egress->process = egress_process_start(&channel, error);
+    egress->process = child_start("nacre-egress", &channel, 1, error);
     if (egress->process == NULL)
         return -1;
     egress->peer = peer_open(channel, &program, egress);
