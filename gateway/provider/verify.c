@@ -1,10 +1,9 @@
 #include "gateway/provider/verify.h"
 
-#include <ctype.h>
-
 #include "base/text.h"
 #include "drivers/http.h"
 #include "drivers/json.h"
+#include "policy/glob.h"
 #include "proto/wire.h"
 
 #define OPENAI EGRESS__INFERENCE_API__INFERENCE_API_OPENAI
@@ -34,10 +33,9 @@ static const char *
 url_of(const char *base, const struct probe *probe, struct arena *arena)
 {
     const char *path = strchrnul(strstr(base, "://") + strlen("://"), '/');
-    bool has_version = false;
+    bool has_version =
+        glob_match("**/v[0-9]*", path, '/') || glob_match("**/v[0-9]*/openai", path, '/');
 
-    for (const char *at = path; (at = strstr(at, "/v")) != NULL; at++)
-        has_version |= isdigit((unsigned char)at[2]) != 0;
     return arena_printf(arena, "%s%s%s", base, has_version ? "" : "/v1", probe->path);
 }
 
