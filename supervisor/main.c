@@ -10,6 +10,9 @@
  *     CHOWN            to give that user the working folder
  *     DAC_OVERRIDE     to listen in a folder of the gateway's user, and to make what an image lacks
  *
+ * It never uses SYS_PTRACE, but an engine allows pidfd_getfd only in a container that was given it
+ * (network/call.h). For names to resolve it must be able to listen on port 53.
+ *
  * It must be PID 1 itself, with no init in front of it.
  */
 #include <fcntl.h>

@@ -49,7 +49,7 @@ make_container(struct engine_client *client, const struct driver_sandbox *sandbo
 
     /* The supervisor drops these before it runs a command. Its main.c gives the reasons. */
     json_auto_t *capabilities =
-        json_pack("[s, s, s, s]", "CHOWN", "DAC_OVERRIDE", "SETGID", "SETUID");
+        json_pack("[s, s, s, s, s]", "CHOWN", "DAC_OVERRIDE", "SETGID", "SETUID", "SYS_PTRACE");
 
     const struct engine_container container = {
         .sandbox = sandbox,

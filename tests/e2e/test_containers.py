@@ -41,14 +41,14 @@ def events(gateway, name):
     return found
 
 
-def test_the_container_has_no_network_and_four_capabilities(driver, sandbox):
+def test_the_container_has_no_network_and_five_capabilities(driver, sandbox):
     [container] = json.loads(driver.cli("inspect", f"nacre-{sandbox.id}"))
     host = container["HostConfig"]
     kept = container.get("EffectiveCaps") or host["CapAdd"]
 
     assert (host["NetworkMode"], host["Privileged"]) == ("none", False)
     assert {name.removeprefix("CAP_") for name in kept} == {
-        "CHOWN", "DAC_OVERRIDE", "SETGID", "SETUID",
+        "CHOWN", "DAC_OVERRIDE", "SETGID", "SETUID", "SYS_PTRACE",
     }  # fmt: skip
 
 
