@@ -54,6 +54,17 @@ def files_holding(secret, folder):
     return found
 
 
+def sandbox_files_holding(secret, sandbox):
+    """The same on each of a sandbox's mounts, but for the kernel's and the host's own folders."""
+    process, found = Path(f"/proc/{supervisor_of(sandbox)}"), []
+
+    for line in (process / "mounts").read_text().splitlines():
+        _, place, kind, options, *_ = line.split()
+        if kind == "tmpfs" or (options.startswith("rw") and not re.match("/proc|/sys", place)):
+            found += files_holding(secret, f"{process}/root{place}")
+    return found
+
+
 def every_command_line():
     lines = []
     for path in Path("/proc").glob("[0-9]*/cmdline"):
