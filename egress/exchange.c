@@ -224,7 +224,11 @@ step_held(struct exchange *exchange)
 bool
 exchange_step(struct exchange *exchange)
 {
-    if (exchange->stage == EXCHANGE_REFUSED && exchange->upload.data.size > 0) {
+    /* Resetting the stream would save the rest, but curl 7.88 then throws its answer away. */
+    bool unwanted = exchange->stage == EXCHANGE_REFUSED ||
+                    (exchange->stage == EXCHANGE_SENT && exchange->upstream == NULL);
+
+    if (unwanted && exchange->upload.data.size > 0) {
         buffer_free(&exchange->upload.data);
         return true;
     }

@@ -151,8 +151,13 @@ answer(nghttp2_session *session, struct exchange *exchange)
         ":status",
         arena_printf(&exchange->arena, "%u", exchange->response.status),
     };
+    struct head head = exchange->response;
     size_t count;
-    const nghttp2_nv *list = http2_list(&exchange->arena, &status, 1, &exchange->response, &count);
+
+    /* curl 7.88 stops reading at the length, and then never learns that it may send more. */
+    if (exchange->upload.state == BODY_OPEN)
+        head.length = LENGTH_UNKNOWN;
+    const nghttp2_nv *list = http2_list(&exchange->arena, &status, 1, &head, &count);
 
     /* gRPC tells an error from an answer by whether the head ends the stream. */
     bool empty =

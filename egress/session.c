@@ -18,6 +18,9 @@
 /* Of silence, after a client has stopped sending: it may well be gone. */
 #define HALF_CLOSED_MS 300000
 
+/* For a first line of HTTP to be finished, where other protocols may pass too. */
+#define GUESS_MS 1000
+
 enum stage {
     STAGE_REACHING,    /* the destination is being resolved, and perhaps dialled */
     STAGE_LISTENING,   /* for the first bytes, which say what the client speaks */
@@ -35,6 +38,7 @@ struct session {
     struct arena arena;
     enum stage stage;
     int64_t deadline_ms;
+    int64_t guess_deadline_ms; /* 0 until the client has said something */
     void (*ended)(void);
 
     bool owes_connect_answer;
@@ -74,6 +78,7 @@ finish(struct session *session, bool whole)
 {
     drop_servers(session);
     stream_finish(&session->client.stream, whole);
+    session->deadline_ms = loop_now() + LINGER_MS;
     session->stage = STAGE_CLOSING;
 }
 
@@ -81,10 +86,7 @@ finish(struct session *session, bool whole)
 static void
 abandon(struct session *session)
 {
-    const struct linger at_once = { .l_onoff = 1 };
-
-    (void)setsockopt(session->client.stream.watch->fd, SOL_SOCKET, SO_LINGER, &at_once,
-                     sizeof(at_once));
+    stream_reset(&session->client.stream);
     drop_servers(session);
     session->stage = STAGE_DONE;
 }
@@ -265,6 +267,18 @@ server_has_spoken(struct session *session)
     return server->dial.stream.input.size > 0 || server->dial.stream.ended;
 }
 
+/* A message such as "PING" could be the start of a request, but its sender awaits an answer. */
+static bool
+client_has_paused(struct session *session)
+{
+    if (session->treatment == TREAT_ONLY_HTTP || session->client.stream.input.size == 0)
+        return false;
+
+    if (session->guess_deadline_ms == 0)
+        session->guess_deadline_ms = loop_now() + GUESS_MS;
+    return task_due(session->client.task, session->guess_deadline_ms);
+}
+
 static bool
 step_listening(struct session *session)
 {
@@ -275,7 +289,8 @@ step_listening(struct session *session)
         return hear_hello(session);
 
     enum http_guess guess = http1_guess(bytes);
-    if (guess == HTTP_GUESS_UNSURE && !stream->ended && !server_has_spoken(session))
+    if (guess == HTTP_GUESS_UNSURE && !stream->ended && !server_has_spoken(session) &&
+        !client_has_paused(session))
         return false;
 
     bool is_http = guess == HTTP_GUESS_VERSION_1 || guess == HTTP_GUESS_VERSION_2;

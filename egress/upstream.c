@@ -55,7 +55,7 @@ upstream_release(struct upstream *upstream, bool secure)
     /* The operator may have another proxy, or none, for what the client turned out to speak. */
     if (upstream->dial.proxy != proxy_for(upstream->host, upstream->dial.connection.port, !secure))
         upstream->stage = UPSTREAM_CLOSED;
-    else if (upstream->stage != UPSTREAM_CLOSED)
+    else if (upstream->stage == UPSTREAM_RAW)
         upstream->stage = UPSTREAM_DIALLING;
     upstream->dial.plain = !secure;
 }
@@ -72,7 +72,8 @@ can_take(const struct upstream *upstream, const struct plan *plan)
     case UPSTREAM_DIALLING:
     case UPSTREAM_HANDSHAKING:
         if (plan->head.upgrade != NULL)
-            return upstream->stage == UPSTREAM_DIALLING && upstream->n_exchanges == 0;
+            return upstream->n_exchanges == 0 &&
+                   (upstream->stage == UPSTREAM_DIALLING || upstream->offer == TLS_OFFER_NOTHING);
         return upstream->n_exchanges == 0 || !upstream->client->server_speaks_http1;
     case UPSTREAM_HTTP1:
         return upstream->n_exchanges == 0;
@@ -191,7 +192,8 @@ step_dialling(struct upstream *upstream)
         (!upstream->reserved && upstream->n_exchanges == 0))
         return dial_step(&upstream->dial);
 
-    if (!upstream->secure) {
+    /* One that was reserved may have had its handshake already. */
+    if (!upstream->secure || upstream->dial.stream.tls != NULL) {
         begin_speaking(upstream);
         return true;
     }

@@ -9,6 +9,9 @@
 /* Less than this is gathered, to share a TLS record with what comes next. */
 #define WORTH_A_RECORD (8 * KIB)
 
+/* An empty queue with more room than this is freed. */
+#define WORTH_KEEPING (32 * KIB)
+
 void
 stream_open(struct stream *stream, struct task *task, int fd)
 {
@@ -113,6 +116,7 @@ stream_start_tls(struct stream *stream, SSL *tls)
     BIO_set_data(bio, stream);
     BIO_set_init(bio, 1);
     SSL_set_bio(tls, bio, bio);
+    SSL_set_mode(tls, SSL_MODE_RELEASE_BUFFERS);
     SSL_set_read_ahead(tls, 1);
     SSL_set_default_read_buffer_len(tls, STREAM_WINDOW / 2);
 
@@ -249,18 +253,39 @@ stream_flush(struct stream *stream)
 
     bool changed = transmit(stream, stream->tls != NULL ? &stream->sealed : &stream->output);
     if (stream->finishing && !stream->finished && stream_unsent(stream) == 0) {
-        (void)shutdown(stream->watch->fd, SHUT_WR);
+        if (!stream->resetting)
+            (void)shutdown(stream->watch->fd, SHUT_WR);
         changed = stream->finished = true;
     }
     return changed;
 }
 
+static void
+rest(struct stream *stream, bool read)
+{
+    struct buffer *queues[] = { &stream->input, &stream->output, &stream->early, &stream->sealed };
+
+    if (stream->watch == NULL)
+        return;
+    watch_want(stream->watch, read, !stream->watch->writable && !stream->unwritable);
+
+    /* Or thousands of quiet connections would each keep the room that they once needed. */
+    for (size_t i = 0; i < COUNT(queues); i++) {
+        if (queues[i]->size == 0 && queues[i]->capacity > WORTH_KEEPING)
+            buffer_free(queues[i]);
+    }
+}
+
 void
 stream_wait(struct stream *stream)
 {
-    if (stream->watch != NULL)
-        watch_want(stream->watch, !stream->ended && stream->input.size < STREAM_WINDOW,
-                   !stream->watch->writable && !stream->unwritable);
+    rest(stream, !stream->ended && stream->input.size < STREAM_WINDOW);
+}
+
+void
+stream_wait_to_write(struct stream *stream)
+{
+    rest(stream, false);
 }
 
 size_t
@@ -287,4 +312,14 @@ stream_finish(struct stream *stream, bool whole)
         (void)SSL_shutdown(stream->tls);
         ERR_clear_error();
     }
+}
+
+void
+stream_reset(struct stream *stream)
+{
+    const struct linger at_once = { .l_onoff = 1 };
+
+    if (!stream->resetting)
+        (void)setsockopt(stream->watch->fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+    stream->finishing = stream->resetting = true;
 }

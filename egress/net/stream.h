@@ -24,6 +24,7 @@ struct stream {
     bool unwritable; /* output is thrown away */
     bool finishing;  /* the peer is told of the end once the output is out */
     bool finished;
+    bool resetting; /* by a reset, when the stream is closed */
     char failure[160];
 
     SSL *tls;
@@ -45,6 +46,9 @@ bool stream_flush(struct stream *);
 /* Tells the loop what the stream waits for. A task calls it last. */
 void stream_wait(struct stream *);
 
+/* The same, for an owner that does not want to hear of input yet. */
+void stream_wait_to_write(struct stream *);
+
 /* Moves the first `size` bytes of a buffer to the output. */
 void stream_send(struct stream *, struct buffer *, size_t size);
 
@@ -53,3 +57,6 @@ bool stream_has_room(const struct stream *);
 
 /* Ends the output. Unless it is `whole`, a TLS peer can tell that something is missing. */
 void stream_finish(struct stream *, bool whole);
+
+/* Ends the output so that any peer can tell: stream_close will reset the connection. */
+void stream_reset(struct stream *);

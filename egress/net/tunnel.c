@@ -102,8 +102,10 @@ step_half(struct tunnel_half *half)
         stream_send(to, &from->input, from->input.size);
         changed = true;
     }
-    if (from->ended && from->input.size == 0)
-        stream_finish(to, !from->cut);
+    if (from->cut && from->input.size == 0)
+        stream_reset(to);
+    else if (from->ended && from->input.size == 0)
+        stream_finish(to, true);
     return stream_flush(to) || changed;
 }
 
@@ -120,11 +122,11 @@ tunnel_wait(struct tunnel *tunnel)
 {
     for (size_t i = 0; i < COUNT(tunnel->halves); i++) {
         const struct tunnel_half *half = &tunnel->halves[i];
-        const struct stream *from = half->from;
 
-        watch_want(from->watch,
-                   !from->ended && half->piped == 0 && from->input.size < STREAM_WINDOW,
-                   !from->watch->writable && !from->unwritable);
+        if (half->piped == 0)
+            stream_wait(half->from);
+        else
+            stream_wait_to_write(half->from);
     }
 }
 

@@ -14,7 +14,7 @@ struct tunnel {
 
 void tunnel_open(struct tunnel *, struct stream *, struct stream *);
 
-/* Does all of the streams' I/O, and says whether anything moved. Each end is passed on. */
+/* Does all of the streams' I/O, and says whether anything moved. Ends and resets pass on. */
 bool tunnel_step(struct tunnel *);
 
 /* In place of stream_wait. */
