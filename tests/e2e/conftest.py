@@ -8,6 +8,7 @@
     docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
     network        a namespace for servers and a gateway (harness/network.py), shared by a file
     network_gateway  the running Gateway in it, on `driver`
+    ends           both ends of connections from a sandbox of that gateway (harness/ends.py)
 
 Every gateway and sandbox is removed afterwards. $NACRE_BUILD names another build folder.
 """
@@ -19,6 +20,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.ends import Ends  # noqa: E402
 from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
 from harness.network import Network  # noqa: E402
@@ -123,6 +125,17 @@ def network(driver, tmp_path_factory):
 @pytest.fixture(scope="module")
 def network_gateway(network, driver):
     return network.gateway(driver)
+
+
+@pytest.fixture(scope="module")
+def shared_ends(network_gateway):
+    return Ends(network_gateway)
+
+
+@pytest.fixture
+def ends(shared_ends):
+    with shared_ends.cleanup:
+        yield shared_ends
 
 
 @pytest.fixture
