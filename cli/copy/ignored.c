@@ -17,20 +17,35 @@ static const char *const misleading[] = {
     "GIT_DIR=", "GIT_WORK_TREE=", "GIT_INDEX_FILE=", "GIT_COMMON_DIR=", "GIT_OBJECT_DIRECTORY=",
 };
 
+/* A partial clone fetches what it lacks, by a program that the repository's settings may name. */
+static const char *const imposed[] = {
+    "GIT_ALLOW_PROTOCOL=",
+    "GIT_NO_LAZY_FETCH=1",
+    "GIT_OPTIONAL_LOCKS=0",
+};
+
+static bool
+is_among(const char *variable, const char *const *others, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (strncmp(variable, others[i], strcspn(others[i], "=") + 1) == 0)
+            return true;
+    }
+    return false;
+}
+
 static struct strings
 git_environment(struct arena *arena)
 {
     struct strings kept = { 0 };
 
     for (char **variable = environ; *variable != NULL; variable++) {
-        bool misleads = false;
-
-        for (size_t i = 0; i < COUNT(misleading); i++)
-            misleads |= text_after(*variable, misleading[i]) != NULL;
-        if (!misleads)
+        if (!is_among(*variable, misleading, COUNT(misleading)) &&
+            !is_among(*variable, imposed, COUNT(imposed)))
             strings_add(&kept, arena, *variable);
     }
-    strings_add(&kept, arena, "GIT_OPTIONAL_LOCKS=0");
+    for (size_t i = 0; i < COUNT(imposed); i++)
+        strings_add(&kept, arena, imposed[i]);
     return kept;
 }
 

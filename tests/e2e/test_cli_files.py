@@ -99,6 +99,17 @@ def test_a_repository_runs_nothing_and_without_git_nothing_is_sent(copy, here, s
     assert (uploaded(sandbox), here("ls")) == ({"p/a"}, "p\n")
 
 
+def test_a_partial_clone_fetches_nothing_during_an_upload(copy, here, sandbox, gateway):
+    here(f"""{GIT} init -q p; cd p; touch a
+        git update-index --add --cacheinfo 100644,{"1" * 40},.gitignore
+        git update-index --skip-worktree .gitignore
+        git config remote.origin.url .; git config remote.origin.promisor true
+        git config remote.origin.uploadpack 'touch ../ran; false'""")
+
+    copy("upload", "p", env=gateway.env | {"GIT_ALLOW_PROTOCOL": "file", "GIT_NO_LAZY_FETCH": "0"})
+    assert (uploaded(sandbox), here("ls")) == ({"p/a"}, "p\n")
+
+
 @pytest.mark.every_driver
 def test_a_download_writes_nothing_outside_its_destination(copy, here, sandbox, tmp_path):
     here("mkdir outside; echo mine > outside/f")
