@@ -162,6 +162,13 @@ opened(void *context, const struct error *error)
 {
     struct receipt *receipt = context;
     struct rpc_call *call = receipt->running->call;
+    struct error gone;
+
+    /* A handler would never hear of a cancellation, or a revocation, that came before it. */
+    if (error == NULL && rpc_is_cancelled(call)) {
+        error_set(&gone, ERROR_ABORTED, "the caller left before its request began");
+        error = &gone;
+    }
 
     rpc_hold_end(call, witness, receipt);
     if (error != NULL)

@@ -1,6 +1,8 @@
 """Creating, finding, watching and deleting sandboxes, through SDK 0.1.7."""
 
+import contextlib
 import re
+import sqlite3
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -301,4 +303,21 @@ def test_a_retried_exec_runs_once(stub, sandbox):
 
     with pytest.raises(grpc.RpcError, match="request_id"):
         list(stub.ExecSandbox(request))
+    assert sh(sandbox, "cat log") == "ran\n"
+
+
+def test_an_exec_given_up_while_its_receipt_is_stored_never_starts(gateway, stub, sandbox):
+    request = exec_request(sandbox, "sh", "-c", "echo ran >>log", request_id=str(uuid.uuid4()))
+
+    with contextlib.closing(sqlite3.connect(gateway.state / "gateway.db")) as database:
+        database.execute("BEGIN IMMEDIATE")
+        with refused(StatusCode.DEADLINE_EXCEEDED):
+            list(stub.ExecSandbox(request, timeout=0.5))
+        stub.Health(pb.HealthRequest())
+
+    def retry():
+        with contextlib.suppress(grpc.RpcError):
+            return list(stub.ExecSandbox(request))
+
+    wait_until(retry, "the request_id is free again", timeout=5)
     assert sh(sandbox, "cat log") == "ran\n"
