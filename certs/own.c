@@ -142,6 +142,15 @@ has_hosts(const X509 *certificate, const struct strings *wanted)
     return true;
 }
 
+static bool
+is_signed_by(X509 *leaf, const X509 *authority)
+{
+    bool verified = X509_verify(leaf, X509_get0_pubkey(authority)) == 1;
+
+    ERR_clear_error();
+    return verified;
+}
+
 /* NULL if it can stay. */
 static const char *
 reason_to_renew(X509 *leaf, const struct certificate_profile *profile, const X509 *authority)
@@ -149,10 +158,8 @@ reason_to_renew(X509 *leaf, const struct certificate_profile *profile, const X50
     int64_t now = clock_wall_ms();
     int64_t renewal = MIN(now + profile->lifetime_ms / 2, certificate_expires_ms(authority));
 
-    if (X509_verify(leaf, X509_get0_pubkey(authority)) != 1) {
-        ERR_clear_error();
+    if (!is_signed_by(leaf, authority))
         return "another CA signed it";
-    }
     if (certificate_starts_ms(leaf) > now)
         return "it is dated in the future";
     if (certificate_expires_ms(leaf) < renewal)
@@ -171,6 +178,10 @@ own_leaf(struct credential *leaf, struct own_files files, const struct certifica
         if (reason == NULL)
             return 0;
         log_info("renewing %s: %s", files.chain, reason);
+
+        /* A new CA is the remedy for a stolen folder, so it must not vouch for the keys there. */
+        if (!is_signed_by(credential_leaf(leaf), credential_leaf(authority)))
+            credential_free(leaf);
     } else if (error->number == 0) {
         log_warn("%s; issuing a new one", error->message);
     } else if (error->number != ENOENT) {

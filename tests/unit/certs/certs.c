@@ -143,6 +143,16 @@ TEST(a_leaf_near_its_end_or_of_a_lost_ca_is_replaced)
     CU_ASSERT(verifies_strictly(certs.server_chain, X509_PURPOSE_SSL_SERVER, "localhost"));
 }
 
+TEST(a_new_ca_certifies_none_of_the_old_keys)
+{
+    start();
+    struct certs first = certs;
+
+    CU_ASSERT(unlink(path_of("tls/ca.pem")) == 0 && prepare() == 0);
+    CU_ASSERT(!text_equal(certs.server_key, first.server_key));
+    CU_ASSERT(!text_equal(certs.local_key, first.local_key));
+}
+
 TEST(a_damaged_leaf_is_replaced_but_a_damaged_ca_is_not)
 {
     start();
