@@ -127,9 +127,10 @@ registry_active(struct arena *arena, struct error *error)
     if (text_empty(name))
         name = read_selection(arena, error);
     if (name != NULL && *name == '\0') {
-        error_set(error, ERROR_NOT_FOUND,
-                  "no gateway is active; start one with openshell-gateway, or set "
-                  "OPENSHELL_GATEWAY to the name of one");
+        error_set(
+            error, ERROR_NOT_FOUND,
+            "no gateway is active; start one with openshell-gateway, join one with `openshell "
+            "gateway join TOKEN`, or set OPENSHELL_GATEWAY to the name of one");
         return NULL;
     }
     return name;

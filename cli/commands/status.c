@@ -11,6 +11,7 @@ show_unconfigured(struct context *context, struct error *error)
     output_heading("Gateway Status");
     output_field("Status", STYLE_BUSY, "No gateway configured.");
     puts("\nStart one, which registers itself, with: openshell-gateway");
+    puts("Or join another machine's with: openshell gateway join TOKEN");
     return 0;
 }
 

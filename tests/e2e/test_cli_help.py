@@ -96,6 +96,7 @@ def test_with_no_gateway_it_says_how_to_get_one(env):
     result = run(env, "openshell", "sandbox", "list")
     assert result.returncode == 1
     assert "openshell-gateway" in result.stderr
+    assert "gateway join" in result.stderr
 
     status = run(env, "openshell", "status", "-o", "json")
     assert json.loads(status.stdout) == {"status": "not_configured"}
