@@ -69,14 +69,17 @@ def engines_among(drivers):
 
 
 @contextlib.contextmanager
-def running_engine(kind, image="debian", disk=""):
-    """Fails at the end if a container or a volume is left."""
+def running_engine(kind, image="debian", disk="2g"):
+    """Fails at the end if a container or a volume is left.
+
+    Its disk is in memory, which spares the tests the engine's syncs and the removal of its images.
+    """
     if os.geteuid() != 0:
         pytest.skip("a container engine needs root")
     if kind.startswith("podman5") and not shutil.which("micromamba"):
         pytest.skip("Podman 5 comes from conda-forge, which needs micromamba")
 
-    name = "docker" if kind == "docker" else "podman"
+    name = "docker" if kind.startswith("docker") else "podman"
     flags = ("--drivers", name, "--sandbox-image", f"localhost/{image}")
     engine = Engine(name, flags, kind=kind, folder=Path(tempfile.mkdtemp(prefix="nacre-rig-")))
     try:
