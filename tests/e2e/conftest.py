@@ -97,6 +97,7 @@ def engine_fixture(kind):
 
 
 docker_driver = engine_fixture("docker")
+docker26_driver = engine_fixture("docker26")
 podman_driver = engine_fixture("podman")
 podman_rootless_driver = engine_fixture("podman-rootless")
 podman5_driver = engine_fixture("podman5")

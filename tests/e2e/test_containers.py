@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 
 import pytest
 from grpc import StatusCode
@@ -151,7 +152,7 @@ def test_a_pull_uses_the_login_of_the_gateways_user(gateway):
     ("image", "cause"),
     [
         ("localhost/missing", "has no image"),
-        (f"{OPEN}/missing", "manifest unknown"),
+        (f"{OPEN}/missing", "manifest unknown|not found"),
         (f"{OPEN}/foreign", "s390x"),
         (f"{OPEN}/corrupt", "digest"),
     ],
@@ -161,7 +162,7 @@ def test_a_bad_image_is_named_with_the_cause(gateway, image, cause):
     message = failure(gateway, image)
 
     assert image in message
-    assert cause in message.lower()
+    assert re.search(cause, message.lower())
 
 
 def test_what_is_no_images_name_never_reaches_the_engine(gateway):
