@@ -10,9 +10,14 @@ import pytest
 from harness.calls import refused
 from harness.certificates import Identity
 from harness.gateway import wait_until
+from harness.lifecycle import from_image
 from rigs import images
 
-DOCKERFILE = "FROM localhost/musl\nCOPY . /app/\nRUN echo built-$((6 * 7)) | tee /etc/mark\n"
+DOCKERFILE = """FROM localhost/musl
+COPY . /app/
+RUN echo built-$((6 * 7)) | tee /etc/mark
+ENV FOLDER=/app
+"""
 LONG_NAME = "a folder/" + "é" * 100
 
 
@@ -30,11 +35,33 @@ def test_an_image_is_loaded_listed_used_and_removed(gateway):
 
     result = gateway.cli("sandbox", "create", "--name=user", f"--from={name}", "--", "pwd")
     assert result.stdout.endswith("/app\n")
-    assert gateway.cli("image", "remove", name, check=False).returncode == 1
+    assert "in use" in gateway.cli("image", "remove", name, check=False).stderr
 
     gateway.cli("sandbox", "delete", "user")
     gateway.cli("image", "remove", name)
     assert name not in names(gateway)
+    assert name in gateway.cli("image", "remove", name, check=False).stderr
+
+
+@pytest.mark.every_engine
+def test_what_is_no_archive_is_refused(gateway):
+    result = gateway.cli("image", "load", input="no archive " * 1000, check=False)
+
+    assert result.returncode == 1
+    assert "cannot load the archive" in result.stderr
+
+
+@pytest.mark.every_engine
+def test_an_image_is_pulled_by_its_tag_or_its_digest(gateway, driver):
+    name = "127.0.0.1:5000/bare"
+    driver.rig("registries")
+
+    gateway.cli("image", "pull", name)
+    assert f"{name}:latest" in names(gateway)
+
+    pinned = driver.cli("image", "inspect", "--format={{index .RepoDigests 0}}", name).strip()
+    gateway.cli("image", "remove", name)
+    assert gateway.create(spec=from_image(pinned)).exec(["pwd"]).stdout == "/sandbox\n"
 
 
 @pytest.mark.every_engine
@@ -48,7 +75,7 @@ def test_a_folder_is_built_without_what_dockerignore_names(gateway, tmp_path):
     rules = [".*", "**/*.key", "# comment", "modules/", "!modules/wanted", "Dockerfile"]
     (tmp_path / ".dockerignore").write_text("\r\n".join(rules), encoding="utf-8-sig")
 
-    script = "cd /app && find . ! -type d ! -name Dockerfile | sort && cat /etc/mark"
+    script = "cd $FOLDER && find . ! -type d ! -name Dockerfile | sort && cat /etc/mark"
     create = ["sandbox", "create", "--no-keep", "--from", "."]
     result = gateway.cli(*create, "--", "sh", "-c", script, cwd=tmp_path)
 
@@ -60,15 +87,18 @@ def test_a_folder_is_built_without_what_dockerignore_names(gateway, tmp_path):
 
 
 @pytest.mark.every_engine
-def test_a_build_that_fails_shows_why_and_makes_no_sandbox(gateway, tmp_path):
+def test_a_build_that_fails_shows_why_and_leaves_nothing(gateway, driver, tmp_path):
     gateway.cli("image", "load", images.archive("musl"))
+    before = driver.containers()
     dockerfile = tmp_path / "agent.Dockerfile"
     dockerfile.write_text("FROM localhost/musl\nRUN echo broken-$((6 * 7)); exit 3\n")
 
     result = gateway.cli("sandbox", "create", "--name=unbuilt", "--from", dockerfile, check=False)
     assert result.returncode == 1
     assert "broken-42" in result.stderr
+    assert "cannot build the image" in result.stderr
     assert "unbuilt" not in gateway.cli("sandbox", "list").stdout
+    assert driver.containers() == before
 
 
 @pytest.mark.parametrize(
@@ -91,7 +121,9 @@ def test_what_cannot_be_built_is_refused_with_advice(gateway, tmp_path, path, ad
 
 def test_a_bad_name_or_driver_is_refused(gateway):
     assert "lower case" in gateway.cli("image", "pull", "127.0.0.1/Upper", check=False).stderr
-    assert "lower case" in gateway.cli("sandbox", "create", "--from=localhost/A", check=False).stderr
+    assert (
+        "lower case" in gateway.cli("sandbox", "create", "--from=localhost/A", check=False).stderr
+    )
     assert "only: local" in gateway.cli("image", "list", "--driver=other", check=False).stderr
 
 
