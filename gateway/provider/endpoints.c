@@ -56,10 +56,8 @@ parse_path(const char *path, struct arena *arena, Egress__CredentialEndpoint *en
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "a path cannot hold a query, a fragment, a space or a control character");
 
-    endpoint->path = strchr(path, '*') != NULL ? path
-                                               : arena_printf(arena, "%s%s**", path,
-                                                              text_ends_with(path, "/") ? "" : "/");
-    return glob_check(endpoint->path, error);
+    endpoint->path = path;
+    return glob_check(path, error);
 }
 
 static Egress__CredentialEndpoint *
@@ -85,6 +83,21 @@ parse_endpoint(const char *text, struct arena *arena, struct error *error)
     return endpoint;
 }
 
+/* No one pattern matches both a path and what is below it. There is room for two. */
+static void
+add_endpoint(struct endpoints *endpoints, Egress__CredentialEndpoint *endpoint, struct arena *arena)
+{
+    const char *path = endpoint->path;
+
+    endpoints->items[endpoints->count++] = endpoint;
+    if (text_empty(path) || strchr(path, '*') != NULL)
+        return;
+
+    if (!text_ends_with(path, "/"))
+        endpoint = endpoints->items[endpoints->count++] = wire_copy(endpoint, arena);
+    endpoint->path = arena_printf(arena, "%s%s**", path, text_ends_with(path, "/") ? "" : "/");
+}
+
 int
 endpoints_parse(const char *text, struct arena *arena, struct endpoints *endpoints,
                 struct error *error)
@@ -95,15 +108,18 @@ endpoints_parse(const char *text, struct arena *arena, struct endpoints *endpoin
         return error_set(error, ERROR_INVALID_ARGUMENT, "over the limit of %d endpoints",
                          ENDPOINTS_MAX_COUNT);
 
-    Egress__CredentialEndpoint **items =
-        arena_alloc(arena, words.count, sizeof(Egress__CredentialEndpoint *));
+    struct endpoints parsed = {
+        .items = arena_alloc(arena, 2 * words.count, sizeof(Egress__CredentialEndpoint *)),
+    };
     for (size_t i = 0; i < words.count; i++) {
-        items[i] = parse_endpoint(words.items[i], arena, error);
-        if (items[i] == NULL)
+        Egress__CredentialEndpoint *endpoint = parse_endpoint(words.items[i], arena, error);
+
+        if (endpoint == NULL)
             return error_wrap(error, "endpoint %zu is not [http://]HOST[:PORT][/PATH]", i + 1);
+        add_endpoint(&parsed, endpoint, arena);
     }
 
-    *endpoints = (struct endpoints){ items, words.count };
+    *endpoints = parsed;
     return 0;
 }
 

@@ -40,7 +40,7 @@ TEST(endpoints_are_read_as_people_write_them)
                 "api.example.com 443 ;*.example.org 8443 ;");
     ASSERT_TEXT(parsed("HTTPS://a.example/", &arena), "a.example 443 ;");
     ASSERT_TEXT(parsed("a.example/v1,a.example/v2/,a.example/*/x", &arena),
-                "a.example 443 /v1/**;a.example 443 /v2/**;a.example 443 /*/x;");
+                "a.example 443 /v1;a.example 443 /v1/**;a.example 443 /v2/**;a.example 443 /*/x;");
     ASSERT_TEXT(parsed("http://a.example,http://[2001:db8::1]:81", &arena),
                 "a.example 80  plain;2001:db8::1 81  plain;");
     ASSERT_TEXT(parsed("[2001:db8::1]", &arena), "2001:db8::1 443 ;");
