@@ -1,5 +1,6 @@
 #include "policy/validate.h"
 
+#include "base/text.h"
 #include "policy/address.h"
 #include "policy/canonical.h"
 #include "policy/policy.h"
@@ -214,6 +215,35 @@ validate_rule(const NetworkPolicyRule *rule, const struct place *place)
     return 0;
 }
 
+static bool
+any_covers(const char *const *paths, size_t count, const char *folder)
+{
+    for (size_t i = 0; i < count; i++) {
+        const char *rest = text_after(paths[i], folder);
+
+        if (text_equal(paths[i], "/") || (rest != NULL && rest[strspn(rest, "/")] == '\0'))
+            return true;
+    }
+    return false;
+}
+
+/* Policies that were written for OpenShell may count on the folders that it adds to them. */
+static void
+warn_of_missing_folders(const FilesystemPolicy *files, const struct place *place)
+{
+    static const char *const folders[] = { "/usr", "/lib", "/etc", "/proc", "/tmp" };
+    cleanup_buffer struct buffer missing = { 0 };
+
+    for (size_t i = 0; i < COUNT(folders); i++) {
+        if (!any_covers(files->read_only, files->n_read_only, folders[i]) &&
+            !any_covers(files->read_write, files->n_read_write, folders[i]))
+            buffer_printf(&missing, "%s%s", missing.size > 0 ? ", " : "", folders[i]);
+    }
+    if (missing.size > 0)
+        place_warn(place, "leaves out %s, which most programs need; no path is added for you",
+                   buffer_text(&missing));
+}
+
 static int
 validate_filesystem(const FilesystemPolicy *files, const struct place *place)
 {
@@ -221,8 +251,8 @@ validate_filesystem(const FilesystemPolicy *files, const struct place *place)
 
     if (count > VALIDATE_MAX_PATHS)
         return place_refuse(place, "has %zu paths; the limit is %d", count, VALIDATE_MAX_PATHS);
-    if (files->n_read_only == 0)
-        place_warn(place, "has no read_only paths, so programs in /usr or /bin may not start");
+
+    warn_of_missing_folders(files, place);
     return 0;
 }
 

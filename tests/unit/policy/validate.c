@@ -156,5 +156,7 @@ TEST(what_is_legal_but_loose_draws_a_warning)
     ASSERT_CONTAINS(warnings_of(ENDPOINT("host: a.test, port: 1, ports: [2]")), "takes its place");
     ASSERT_CONTAINS(warnings_of(RULES "  web: {binaries: [{path: /**}]}"), "every program");
     ASSERT_CONTAINS(warnings_of(RULES "  web: {}"), "has no binaries");
-    ASSERT_CONTAINS(warnings_of(FILES("read_write: [/tmp]")), "no read_only paths");
+    ASSERT_CONTAINS(warnings_of(FILES("read_only: [/usr/, /lib64, /etc/ssl], read_write: [/tmp]")),
+                    "leaves out /lib, /etc, /proc, which");
+    ASSERT_TEXT(warnings_of(FILES("read_only: [/]")), "");
 }
