@@ -34,22 +34,29 @@ def pytest_addoption(parser):
     parser.addoption("--drivers", default=",".join(DRIVERS), help="the drivers to test")
 
 
-def pytest_generate_tests(metafunc):
-    chosen = metafunc.config.getoption("--drivers").split(",")
-    every_driver = metafunc.definition.get_closest_marker("every_driver")
-    every_engine = metafunc.definition.get_closest_marker("every_engine")
+def marked_drivers(config, test):
+    """Those of the chosen drivers that the test's marks ask for, or None if it has no such mark."""
+    chosen = config.getoption("--drivers").split(",")
+    by_mark = {
+        "every_driver": chosen,
+        "every_engine": engines_among(chosen),
+        "local_and_docker": [name for name in chosen if name in ("local", "docker")],
+    }
+    marks = [mark for mark in by_mark if test.get_closest_marker(mark)]
+    return list(dict.fromkeys(name for mark in marks for name in by_mark[mark])) if marks else None
 
-    if every_driver or every_engine:
-        names = (chosen if every_driver else []) + (engines_among(chosen) if every_engine else [])
-        metafunc.parametrize("driver", list(dict.fromkeys(names)), indirect=True, scope="module")
+
+def pytest_generate_tests(metafunc):
+    if names := marked_drivers(metafunc.config, metafunc.definition):
+        metafunc.parametrize("driver", names, indirect=True, scope="module")
 
 
 def is_wanted(config, item):
     chosen = config.getoption("--drivers").split(",")
     if item.get_closest_marker("long") and not config.getoption("--long"):
         return False
-    if item.get_closest_marker("every_engine") and not item.get_closest_marker("every_driver"):
-        return bool(engines_among(chosen))
+    if marked_drivers(config, item) == []:
+        return False
     return all(name in chosen for name in DRIVERS if f"{name}_driver" in item.fixturenames)
 
 

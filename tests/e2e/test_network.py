@@ -216,6 +216,21 @@ def test_a_private_address_needs_allowed_ips(network, network_gateway):
     assert other.connections == 0
 
 
+def test_a_name_is_resolved_once_and_never_leads_to_the_gateways_loopback(network, network_gateway):
+    host = "moving.example.com"
+    network.serve(host, port=8081, tls=False)
+    own = network.serve("localhost", port=8081, tls=False)
+    sandbox = network_gateway.create(spec=allowing({"host": host, "port": 8081}))
+
+    # One question is for IPv4, and one may be for IPv6.
+    assert status_of(sandbox, f"http://{host}:8081/") == 200
+    assert network.lookups.count(host) in (1, 2)
+
+    network.hosts[host] = own.address
+    assert status_of(sandbox, f"http://{host}:8081/") == 403
+    assert own.connections == 0
+
+
 def test_an_address_can_be_dialled_without_a_name(network, network_gateway):
     server = network.serve("numbered.example.com", port=8080, tls=False, private=True)
     sandbox = network_gateway.create(spec=allowing({"host": server.address, "port": 8080}))

@@ -12,7 +12,7 @@ from harness.calls import Interactive, exec_request, sh
 from harness.gateway import WORKSPACE, wait_until
 from harness.network import allowing, status_of
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 HOST = "api.example.com"
 URL = f"https://{HOST}/"

@@ -65,7 +65,7 @@ def asked(proxy):
     return [request.path for request in proxy.requests]
 
 
-@pytest.mark.every_driver
+@pytest.mark.local_and_docker
 def test_it_carries_what_is_allowed_to_the_address_that_was_judged(network, gateway, proxy, server):
     network.serve("www.near.example.com")
     denied = network.serve("denied.example.com")

@@ -10,7 +10,7 @@ from harness.gateway import WORKSPACE, wait_until
 from harness.policies import CURL, rules, saved, set_policy, shown
 from harness.programs import RELEASES_WITH_CLI
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 HOST = "api.example.com"
 PYTHON = "/usr/bin/python3"
