@@ -99,7 +99,7 @@ stream_closed(UNUSED nghttp2_session *session, int32_t id, uint32_t code, void *
     exchange->back.id = 0;
     if (exchange->download.state == BODY_ENDED)
         upstream_leave(exchange);
-    else if (code != NGHTTP2_REFUSED_STREAM || !exchange_retry(exchange))
+    else if (code != NGHTTP2_REFUSED_STREAM || !exchange_retry(exchange, true))
         exchange_fail(exchange, RULING_SERVER_FAILED, "the server broke off its answer: %s",
                       nghttp2_http2_strerror(code));
     return 0;

@@ -8,6 +8,7 @@
 #include "egress/upstream.h"
 
 #define MAX_EXCHANGES 2048
+#define MAX_RETRIES 8
 
 /* A chunked body waits this long for its end, so that a server sees nothing of a bad one. */
 #define HOLD_MS 1000
@@ -281,16 +282,17 @@ exchange_responded(struct exchange *exchange)
 }
 
 bool
-exchange_retry(struct exchange *exchange)
+exchange_retry(struct exchange *exchange, bool unseen)
 {
-    const struct head *request = &exchange->request;
+    const char *method = exchange->request.method;
+    bool safe = unseen || text_equal(method, "GET") || text_equal(method, "HEAD");
 
-    if (exchange->retried || exchange->response.status != 0 || exchange->has_body ||
-        (!text_equal(request->method, "GET") && !text_equal(request->method, "HEAD")))
+    if (!safe || exchange->has_body || exchange->response.status != 0 ||
+        exchange->n_retries == MAX_RETRIES)
         return false;
 
     upstream_leave(exchange);
-    exchange->retried = true;
+    exchange->n_retries++;
     exchange->stage = EXCHANGE_QUEUED;
     return true;
 }

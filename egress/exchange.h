@@ -35,7 +35,7 @@ struct exchange {
     struct upstream *upstream;
     int64_t deadline_ms;
     bool has_body; /* once it is sent */
-    bool retried;
+    unsigned n_retries;
 
     /* For HTTP/2: each side's stream, and the bytes from it that have not been acknowledged. */
     struct exchange_stream {
@@ -75,5 +75,8 @@ void exchange_responded(struct exchange *);
 void exchange_refuse(struct exchange *, const struct ruling *);
 void exchange_fail(struct exchange *, enum ruling_kind, const char *format, ...) PRINTF(3, 4);
 
-/* Queues it for another connection, if it can be sent again and has not been already. */
-bool exchange_retry(struct exchange *);
+/*
+ * Queues it for another connection, if it has no body and can safely be sent again. `unseen` is for
+ * a server that has said that it did nothing with it.
+ */
+bool exchange_retry(struct exchange *, bool unseen);

@@ -90,6 +90,10 @@ frame_came(nghttp2_session *session, const nghttp2_frame *frame, UNUSED void *cl
     if (frame->hd.flags & NGHTTP2_FLAG_END_STREAM) {
         fields_keep_trailers(&exchange->upload.trailers);
         exchange->upload.state = BODY_ENDED;
+
+        /* If this closes the stream, curl 7.88 notices only when something more arrives. */
+        if (nghttp2_session_get_stream_local_close(session, exchange->front.id) == 1)
+            (void)nghttp2_submit_ping(session, 0, NULL);
     }
     if (frame->hd.type == NGHTTP2_HEADERS && frame->headers.cat == NGHTTP2_HCAT_REQUEST) {
         begin(exchange);

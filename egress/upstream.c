@@ -147,7 +147,7 @@ close_with_failure(struct upstream *upstream)
     while ((exchange = TAILQ_FIRST(&upstream->exchanges)) != NULL) {
         if (exchange->download.state == BODY_ENDED || (stale && exchange->stage == EXCHANGE_QUEUED))
             upstream_leave(exchange);
-        else if (!stale || !exchange_retry(exchange))
+        else if (!stale || !exchange_retry(exchange, false))
             exchange_refuse(exchange, &upstream->dial.failure);
     }
 }
