@@ -12,9 +12,12 @@ add_library(egress STATIC
     front_http1.c
     front_http2.c
     gateway.c
-    http/http1.c
+    http/guess.c
+    http/http1_read.c
+    http/http1_write.c
     http/message.c
     http2.c
+    net/authority.c
     net/loop.c
     net/proxy.c
     net/stream.c
@@ -25,7 +28,9 @@ add_library(egress STATIC
     rules/ruling.c
     rules/secrets.c
     rules/settings.c
-    session.c
+    session/ending.c
+    session/opening.c
+    session/session.c
     upstream.c
 )
 target_link_libraries(egress

@@ -7,11 +7,12 @@
 #include "base/text.h"
 #include "egress/confine.h"
 #include "egress/gateway.h"
+#include "egress/net/authority.h"
 #include "egress/net/loop.h"
 #include "egress/net/proxy.h"
 #include "egress/net/tls.h"
 #include "egress/rules/settings.h"
-#include "egress/session.h"
+#include "egress/session/session.h"
 
 #define CHANNEL_FD 3
 #define DEFAULT_IDLE_MS 30000
@@ -67,7 +68,7 @@ configure(const Egress__Configure *source)
     struct error error;
 
     if ((first && set_up(source, &error) < 0) ||
-        tls_set_authority(source->authority_certificate, source->authority_key, &error) < 0 ||
+        authority_set(source->authority_certificate, source->authority_key, &error) < 0 ||
         settings_replace(source, &error) < 0) {
         text_escape(problem, sizeof(problem), error.message);
         configured.error = problem;

@@ -50,13 +50,3 @@ void http1_write_head(struct buffer *, const struct head *);
 void http1_write_chunk_start(struct buffer *, size_t size);
 void http1_write_chunk_end(struct buffer *);
 void http1_write_last_chunk(struct buffer *, const struct fields *trailers);
-
-enum http_guess {
-    HTTP_GUESS_UNSURE,
-    HTTP_GUESS_OTHER,
-    HTTP_GUESS_VERSION_1,
-    HTTP_GUESS_VERSION_2,
-};
-
-/* What a client's first bytes are. */
-enum http_guess http1_guess(struct slice);

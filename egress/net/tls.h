@@ -6,9 +6,6 @@
 #include "base/buffer.h"
 #include "policy/host.h"
 
-/* From PEM. Both may be empty, and then tls_accept fails. After an error the old one stays. */
-int tls_set_authority(const char *certificate, const char *key, struct error *);
-
 /* Each takes the place of the system's unless it is empty. They are read when first needed. */
 void tls_set_roots(const char *file, const char *folder);
 
