@@ -3,6 +3,7 @@ find_package(Threads REQUIRED)
 
 add_library(supervisor STATIC
     account.c
+    attachment.c
     command.c
     drain.c
     environment.c
@@ -19,11 +20,17 @@ add_library(supervisor STATIC
     network/caller.c
     network/clients.c
     network/dns.c
+    network/inbound.c
     network/names.c
     network/outbound.c
     network/resolver.c
     oom.c
     sandbox.c
+    sftp/handles.c
+    sftp/packet.c
+    sftp/paths.c
+    sftp/reply.c
+    sftp/sftp.c
     spawner.c
     terminal.c
     tree.c

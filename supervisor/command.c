@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "base/text.h"
+#include "supervisor/attachment.h"
 #include "supervisor/drain.h"
 #include "supervisor/environment.h"
 #include "supervisor/launch.h"
@@ -14,7 +15,6 @@
 
 #define MAX_COMMANDS 1024
 #define MAX_REAPED_AT_ONCE 256
-#define MAIN_STREAM 0
 #define STATUS_TIMED_OUT 124
 #define STATUS_SIGNALLED 128
 
@@ -104,6 +104,12 @@ describe_launch(const Link__Exec *exec, struct arena *arena)
         .ruleset = -1,
     };
 
+    if (exec->in_shell && sandbox->shell != NULL) {
+        const char **words = arena_copy(arena, exec->command, exec->n_command * sizeof(*words));
+
+        words[0] = sandbox->shell;
+        launch.arguments = words;
+    }
     if (!text_empty(exec->workdir)) {
         launch.workdir = exec->workdir[0] == '/'
                              ? exec->workdir
@@ -179,7 +185,7 @@ start_on_pipes(uint64_t stream, const Link__Exec *exec, const Link__Files *files
 {
     struct terminal *terminal = NULL;
 
-    if (stream == MAIN_STREAM || find_stream(stream) != NULL || pipes->count != 3)
+    if (find_stream(stream) != NULL || pipes->count != 3)
         return error_set(error, ERROR_INVALID_ARGUMENT, "Exec needs a new stream and three pipes");
     if (admit(exec, error) < 0)
         return -1;
@@ -230,18 +236,11 @@ command_start_files(uint64_t stream, const Link__Files *files, struct frame_fds 
 int
 command_start_main(const Link__Exec *exec, struct error *error)
 {
-    cleanup_fd int null = open("/dev/null", O_RDWR | O_CLOEXEC);
-    struct terminal *terminal = NULL;
+    cleanup_frame_fds struct frame_fds pipes = { 0 };
 
-    if (null < 0)
-        return error_errno(error, "cannot open /dev/null");
-    if (admit(exec, error) < 0)
+    if (attachments_open(&pipes, report_exit, error) < 0)
         return -1;
-    if (exec->terminal != NULL && (terminal = terminal_open(exec->terminal, -1, -1, error)) == NULL)
-        return -1;
-
-    const int streams[] = { null, null, null };
-    return start(MAIN_STREAM, exec, NULL, streams, terminal, error) ? 0 : -1;
+    return start_on_pipes(MAIN_STREAM, exec, NULL, &pipes, error);
 }
 
 void
@@ -251,6 +250,15 @@ command_resize(uint64_t stream, const Link__Resize *size)
 
     if (command != NULL && command->terminal != NULL)
         terminal_resize(command->terminal, size);
+}
+
+void
+command_signal(uint64_t stream, uint32_t number)
+{
+    struct command *command = find_stream(stream);
+
+    if (command != NULL && command->tree.root > 0 && number < NSIG)
+        kill(-command->tree.root, (int)number);
 }
 
 void
@@ -322,7 +330,11 @@ output_flushed(void *context)
 
     if (command->terminal != NULL)
         terminal_close(take_pointer(&command->terminal));
-    report_exit(command->stream, &command->exit);
+
+    if (command->stream == MAIN_STREAM)
+        attachments_hear_exit(&command->exit);
+    else
+        report_exit(command->stream, &command->exit);
 }
 
 static void

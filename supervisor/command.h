@@ -7,6 +7,8 @@
 #include "base/frame.h"
 #include "supervisor/sandbox.h"
 
+#define MAIN_STREAM 0
+
 /* `exited` is called once for each command that is not released first, and never from a start. */
 int commands_open(const struct sandbox *, void (*exited)(uint64_t stream, Link__Exit *),
                   struct error *);
@@ -15,10 +17,13 @@ int commands_open(const struct sandbox *, void (*exited)(uint64_t stream, Link__
 int command_start(uint64_t stream, const Link__Exec *, struct frame_fds *pipes, struct error *);
 int command_start_files(uint64_t stream, const Link__Files *, struct frame_fds *pipes,
                         struct error *);
+
+/* Its Exit is reported through supervisor/attachment.h, which has the other ends of its pipes. */
 int command_start_main(const Link__Exec *, struct error *);
 
 /* A stream that is not known is passed over: its start may have failed. */
 void command_resize(uint64_t stream, const Link__Resize *);
+void command_signal(uint64_t stream, uint32_t number);
 void command_end_input(uint64_t stream);
 void command_release(uint64_t stream);
 void commands_release_all(void);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "files/receive.h"
 #include "files/send.h"
+#include "supervisor/sftp/sftp.h"
 
 static bool
 emit(void *context, const FileBatch *batch)
@@ -138,6 +139,9 @@ files_run(const Link__Files *request)
         break;
     case LINK__FILES__OPERATION__WRITE:
         complete = write_files(request->root, &batcher);
+        break;
+    case LINK__FILES__OPERATION__SFTP:
+        complete = sftp_serve();
         break;
     default:
         complete = false;

@@ -7,9 +7,11 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "proto/channel.h"
+#include "supervisor/attachment.h"
 #include "supervisor/command.h"
 #include "supervisor/loop.h"
 #include "supervisor/network/caller.h"
+#include "supervisor/network/inbound.h"
 #include "supervisor/network/resolver.h"
 #include "supervisor/sandbox.h"
 
@@ -52,8 +54,8 @@ flush(void)
     watch_set(&connection, frames.backlog > 0 ? EPOLLIN | EPOLLOUT : EPOLLIN);
 }
 
-static void
-send_with_fds(uint64_t stream, Link__Up__BodyCase kind, void *body, struct frame_fds *fds)
+void
+link_answer(uint64_t stream, Link__Up__BodyCase kind, void *body, struct frame_fds *fds)
 {
     Link__Up up = LINK__UP__INIT;
     struct error error;
@@ -77,7 +79,7 @@ send_with_fds(uint64_t stream, Link__Up__BodyCase kind, void *body, struct frame
 static void
 send_up(uint64_t stream, Link__Up__BodyCase kind, void *body)
 {
-    send_with_fds(stream, kind, body, NULL);
+    link_answer(stream, kind, body, NULL);
 }
 
 bool
@@ -89,11 +91,11 @@ link_has_room(void)
 void
 link_tell(Link__Up__BodyCase kind, void *body, struct frame_fds *fds)
 {
-    send_with_fds(0, kind, body, fds);
+    link_answer(0, kind, body, fds);
 }
 
-static void
-send_failure(uint64_t stream, const struct error *error)
+void
+link_refuse(uint64_t stream, const struct error *error)
 {
     Link__Failure failure = LINK__FAILURE__INIT;
     char message[sizeof(error->message)];
@@ -167,7 +169,7 @@ configure(const Link__Configure *request)
     sandbox = sandbox_configure(request, link_folder, &error);
     if (sandbox == NULL || commands_open(sandbox, send_exit, &error) < 0 ||
         (request->main != NULL && command_start_main(request->main, &error) < 0)) {
-        send_failure(0, &error);
+        link_refuse(0, &error);
         log_fatal("%s", error.message);
     }
     send_ready();
@@ -190,28 +192,56 @@ follow_links(uint64_t stream, const Link__FollowLinks *request)
     send_up(stream, LINK__UP__BODY_LINK_TARGETS, &answer);
 }
 
+/* The stream of the command that a stream controls. */
+static uint64_t
+controlled_by(uint64_t stream)
+{
+    return attachment_has_control(stream) ? MAIN_STREAM : stream;
+}
+
+static int
+execute(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, struct error *error)
+{
+    if (!exec->attach || !attachments_are_possible())
+        return command_start(stream, exec, pipes, error);
+    if (attachment_start(stream, exec, pipes, error) < 0)
+        return -1;
+
+    if (exec->terminal != NULL)
+        command_resize(controlled_by(stream), exec->terminal);
+    return 0;
+}
+
 static int
 dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
 {
     if ((down->body_case == LINK__DOWN__BODY_CONFIGURE) != (sandbox == NULL))
         return error_set(error, ERROR_FAILED_PRECONDITION, "Configure must come first, and once");
+    if (down->stream == MAIN_STREAM && fds->count > 0)
+        return error_set(error, ERROR_INVALID_ARGUMENT, "a command needs a stream of its own");
 
     switch (down->body_case) {
     case LINK__DOWN__BODY_CONFIGURE:
         configure(down->configure);
         return 0;
     case LINK__DOWN__BODY_EXEC:
-        return command_start(down->stream, down->exec, fds, error);
+        return execute(down->stream, down->exec, fds, error);
     case LINK__DOWN__BODY_FILES:
         return command_start_files(down->stream, down->files, fds, error);
     case LINK__DOWN__BODY_RESIZE:
-        command_resize(down->stream, down->resize);
+        command_resize(controlled_by(down->stream), down->resize);
         return 0;
+    case LINK__DOWN__BODY_SIGNAL:
+        command_signal(controlled_by(down->stream), down->signal->number);
+        return 0;
+    case LINK__DOWN__BODY_DIAL:
+        return inbound_dial(down->stream, down->dial, error);
     case LINK__DOWN__BODY_END_INPUT:
         command_end_input(down->stream);
         return 0;
     case LINK__DOWN__BODY_RELEASE:
         command_release(down->stream);
+        attachment_release(down->stream);
         return 0;
     case LINK__DOWN__BODY_LOOKUP_ANSWER:
         resolver_hear(down->lookup_answer);
@@ -235,6 +265,8 @@ hang_up(void)
     connection.fd = -1;
     frame_stream_close(&frames);
     commands_release_all();
+    attachments_release_all();
+    inbound_cancel_all();
 }
 
 static void
@@ -251,7 +283,7 @@ serve(UNUSED struct watch *watch)
 
         received = channel_receive(&frames, &link__down__descriptor, &arena, &down, &fds, &error);
         if (received > 0 && dispatch(down, &fds, &error) < 0)
-            send_failure(((Link__Down *)down)->stream, &error);
+            link_refuse(((Link__Down *)down)->stream, &error);
     } while (received > 0);
 
     if (received < 0) {

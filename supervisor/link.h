@@ -15,3 +15,7 @@ bool link_has_room(void);
 
 /* Sends a message on stream 0. Takes the descriptors, which may be NULL. */
 void link_tell(Link__Up__BodyCase, void *body, struct frame_fds *);
+
+/* The same on any stream, and a stream's Failure. */
+void link_answer(uint64_t stream, Link__Up__BodyCase, void *body, struct frame_fds *);
+void link_refuse(uint64_t stream, const struct error *);
