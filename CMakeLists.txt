@@ -19,6 +19,7 @@ add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
 add_subdirectory(egress)
+add_subdirectory(ssh)
 add_subdirectory(gateway)
 add_subdirectory(cli)
 

@@ -18,6 +18,7 @@ add_library(gateway STATIC
     api/exec.c
     api/explain.c
     api/files.c
+    api/forward.c
     api/gateway.c
     api/images.c
     api/inference.c
@@ -33,6 +34,7 @@ add_library(gateway STATIC
     api/sandbox_providers.c
     api/sandboxes.c
     api/scope.c
+    api/ssh_sessions.c
     api/waiter.c
     api/watch.c
     api/workspaces.c
@@ -79,6 +81,8 @@ add_library(gateway STATIC
     store/sqlite.c
     store/store.c
     tls.c
+    tunnel/session.c
+    tunnel/ssh.c
     worker.c
 )
 target_link_libraries(gateway

@@ -101,6 +101,15 @@ dialect_narrow(enum dialect shown, const void *request)
     return shown == DIALECT_0_0 && !later ? DIALECT_0_0_EARLY : shown;
 }
 
+void
+dialect_complete(void *request, enum dialect dialect)
+{
+    const ProtobufCMessage *message = request;
+
+    if (dialect_is_older(dialect) && message->descriptor == &revoke_ssh_session_request__descriptor)
+        ((RevokeSshSessionRequest *)request)->allow_missing = true;
+}
+
 struct slice
 dialect_pack(const void *message, enum dialect dialect, struct arena *arena)
 {

@@ -7,7 +7,7 @@
  *  - a sandbox's id stays in the field that holds a name today;
  *  - the offset N becomes the page token "@N";
  *  - a host and port in AddAllowRules or AddDenyRules become a target with nothing else set;
- *  - the deletion of a provider allows it to be missing;
+ *  - the deletion of a provider, or the revocation of a session, allows it to be missing;
  *  - a create that sets a command gains the annotation ANNOTATION_OUTLIVE_COMMAND.
  *
  * A request that could have a selector and has none counts as older, unless it is `global`. Replies
@@ -39,6 +39,9 @@ void *dialect_unpack(const ProtobufCMessageDescriptor *, struct slice bytes, enu
 
 /* Turns DIALECT_0_0 into DIALECT_0_0_EARLY unless the request shows that its sender is later. */
 enum dialect dialect_narrow(enum dialect shown, const void *request);
+
+/* For a request that is the same bytes in every generation, once its sender's is known. */
+void dialect_complete(void *request, enum dialect);
 
 /* Like wire_pack, as that generation expects the reply. */
 struct slice dialect_pack(const void *message, enum dialect, struct arena *);

@@ -52,6 +52,11 @@ rpc_handler api_get_sandbox_logs;
 rpc_handler api_exec_sandbox;
 rpc_handler api_exec_sandbox_interactive;
 
+/* ssh_sessions.c, forward.c */
+rpc_handler api_create_ssh_session;
+rpc_handler api_revoke_ssh_session;
+rpc_handler api_forward_tcp;
+
 /* providers.c, sandbox_providers.c */
 rpc_handler api_create_provider;
 rpc_handler api_get_provider;

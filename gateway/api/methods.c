@@ -65,6 +65,10 @@ const struct rpc_method api_methods[] = {
     { OPENSHELL, "ExecSandbox", ROLE_USER, api_exec_sandbox },
     { OPENSHELL, "ExecSandboxInteractive", ROLE_USER, api_exec_sandbox_interactive },
 
+    { OPENSHELL, "CreateSshSession", ROLE_USER, api_create_ssh_session },
+    { OPENSHELL, "RevokeSshSession", ROLE_USER, api_revoke_ssh_session },
+    { OPENSHELL, "ForwardTcp", ROLE_USER, api_forward_tcp },
+
     /* To set a provider's base URL, these need ROLE_ADMIN. */
     { OPENSHELL, "CreateProvider", ROLE_WORKSPACE_ADMIN, api_create_provider },
     { OPENSHELL, "UpdateProvider", ROLE_WORKSPACE_ADMIN, api_update_provider },

@@ -378,6 +378,8 @@ admit(struct rpc_call *call, struct arrival *arrival, const struct rpc_settings 
         if (request != NULL)
             shown = dialect_narrow(shown, request);
         call->dialect = caller_dialect(arrival, shown, settings->default_dialect);
+        if (request != NULL)
+            dialect_complete(request, call->dialect);
         return request;
     }
     return NULL;

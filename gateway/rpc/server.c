@@ -29,6 +29,7 @@ static struct {
     grpc_server *core;
     grpc_completion_queue *queue;
     struct acceptor *acceptors; /* one for each method, and one more */
+    int port;
 
     bool closing;
     struct completion shutdown;
@@ -218,8 +219,8 @@ rpc_server_open(const struct rpc_settings *settings, struct error *error)
     for (size_t i = 0; i < settings->n_methods; i++)
         register_method(&server.acceptors[i], &settings->methods[i]);
 
-    int port = add_port(error);
-    if (port < 0)
+    server.port = add_port(error);
+    if (server.port < 0)
         return -1;
 
     grpc_server_start(server.core);
@@ -227,7 +228,13 @@ rpc_server_open(const struct rpc_settings *settings, struct error *error)
     if (errno != 0)
         return error_errno(error, "cannot start gRPC's thread");
     pthread_detach(thread);
-    return port;
+    return server.port;
+}
+
+int
+rpc_server_port(void)
+{
+    return server.port;
 }
 
 void

@@ -31,5 +31,8 @@ void rpc_server_set_certificates(const char *chain, const char *key, const char 
 int rpc_server_open(const struct rpc_settings *, struct error *);
 void rpc_server_serve(void);
 
+/* What rpc_server_open returned. */
+int rpc_server_port(void);
+
 /* Cancels every call, and runs `done` once the port is closed. */
 void rpc_server_close(void (*done)(void *context), void *context);

@@ -72,7 +72,11 @@ sandbox_describe(const struct sandbox *sandbox, struct arena *arena)
         MAP_PUT(arena, description->metadata, annotations, ledger->annotations[i]->key,
                 ledger->annotations[i]->value);
     MAP_PUT(arena, description->metadata, annotations, ANNOTATION_DRIVER, record->driver);
-    description->spec = record->spec;
+
+    /* Attaching to no main process gives a shell, and NVIDIA's CLI asks for a terminal by this. */
+    description->spec = arena_copy(arena, record->spec, sizeof(*record->spec));
+    description->spec->tty = record->spec->tty || record->spec->n_command == 0;
+
     description->status = describe_status(sandbox, arena);
     return description;
 }

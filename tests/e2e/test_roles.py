@@ -25,7 +25,7 @@ NEEDS = {
         CreateSandbox GetSandbox ListSandboxes StartSandbox StopSandbox DeleteSandbox
         WatchSandbox GetSandboxLogs ExecSandbox ExecSandboxInteractive
         UpdateConfig GetSandboxConfig GetGatewayConfig GetSandboxPolicyStatus ListSandboxPolicies
-        ExplainPolicy
+        ExplainPolicy CreateSshSession RevokeSshSession ForwardTcp
         GetProvider ListProviders ListSandboxProviders AttachSandboxProvider DetachSandboxProvider
         GetInferenceRoute GetClusterInference
         Stat List Read ReadTree Write Remove

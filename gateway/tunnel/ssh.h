@@ -1,0 +1,18 @@
+/*
+ * One nacre-ssh, which serves one SSH connection to one sandbox.
+ *
+ * It speaks the link's own messages (proto/nacre/link.proto), and those that a caller could cause
+ * through the API are passed on. So a client that takes it over gains nothing.
+ */
+#pragma once
+
+#include "gateway/sandbox/sandbox.h"
+
+/*
+ * Gives the socket that carries SSH, which closes when the server ends. The server must be freed
+ * when the sandbox stops being Ready.
+ */
+struct ssh_server *ssh_server_start(struct sandbox *, int *socket, struct error *);
+
+/* Kills the commands that are still running. Takes NULL. */
+void ssh_server_free(struct ssh_server *);
