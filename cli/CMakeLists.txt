@@ -5,6 +5,7 @@ add_library(cli STATIC
     commands/client.c
     commands/completions.c
     commands/doctor.c
+    commands/forward.c
     commands/gateway.c
     commands/image.c
     commands/inference.c
@@ -23,6 +24,7 @@ add_library(cli STATIC
     commands/sandbox_exec.c
     commands/sandbox_files.c
     commands/settings.c
+    commands/ssh.c
     commands/status.c
     commands/workspace.c
     commands/workspace_member.c
@@ -34,7 +36,12 @@ add_library(cli STATIC
     copy/tally.c
     copy/upload.c
     document.c
+    editor.c
     exec.c
+    forward/listen.c
+    forward/process.c
+    forward/record.c
+    forward/relay.c
     help.c
     image/build.c
     image/ignore.c
@@ -54,8 +61,10 @@ add_library(cli STATIC
     rpc/tls.c
     sandbox.c
     sink.c
+    ssh_config.c
     structure.c
     terminal.c
+    tunnel.c
 )
 target_link_libraries(cli PUBLIC certs config files policy proto yaml_tree PkgConfig::CLI_LIBRARIES)
 

@@ -1,6 +1,7 @@
 #include "cli/command.h"
 
 extern const struct command sandbox_command;
+extern const struct command forward_command;
 extern const struct command logs_command;
 extern const struct command policy_command;
 extern const struct command settings_command;
@@ -15,11 +16,13 @@ extern const struct command status_command;
 extern const struct command doctor_command;
 extern const struct command completions_command;
 extern const struct command complete_command;
+extern const struct command ssh_proxy_command;
 
 /* In the order of the help page. */
 static const struct command *const groups[] = {
     /* clang-format off */
     &sandbox_command,
+    &forward_command,
     &logs_command,
     &policy_command,
     &settings_command,
@@ -34,6 +37,7 @@ static const struct command *const groups[] = {
     &doctor_command,
     &completions_command,
     &complete_command,
+    &ssh_proxy_command,
     NULL,
     /* clang-format on */
 };

@@ -358,6 +358,7 @@ static const struct command delete_command = {
 extern const struct command sandbox_create_command;
 extern const struct command sandbox_exec_command;
 extern const struct command sandbox_connect_command;
+extern const struct command sandbox_ssh_config_command;
 extern const struct command sandbox_provider_command;
 extern const struct command sandbox_upload_command;
 extern const struct command sandbox_download_command;
@@ -369,6 +370,7 @@ static const struct command *const commands[] = {
     &get_command,
     &sandbox_exec_command,
     &sandbox_connect_command,
+    &sandbox_ssh_config_command,
     &sandbox_provider_command,
     &sandbox_upload_command,
     &sandbox_download_command,

@@ -3,7 +3,9 @@
 #include "cli/command.h"
 #include "cli/commands/provider.h"
 #include "cli/copy/copy.h"
+#include "cli/editor.h"
 #include "cli/exec.h"
+#include "cli/forward/forward.h"
 #include "cli/image/build.h"
 #include "cli/interrupt.h"
 #include "cli/policy.h"
@@ -174,7 +176,7 @@ attaches(const struct context *context)
 {
     const struct options *options = &context->options;
 
-    if (options_has(options, "detach"))
+    if (options_has(options, "detach") || options_has(options, "editor"))
         return false;
     if (options->trailing.count > 0 || options_has(options, "no-keep"))
         return true;
@@ -196,8 +198,18 @@ create(struct context *context, const CreateSandboxRequest *request, struct erro
     return sandbox;
 }
 
+/* The forward has been listening since before there was a sandbox, if it was asked for. */
 static int
-use(struct context *context, Sandbox *created, struct error *error)
+open_up(struct context *context, const char *name, struct forward *forward, struct error *error)
+{
+    forward->target.sandbox = name;
+    if (forward->listener >= 0 && forward_detach(context, forward, error) < 0)
+        return -1;
+    return options_has(&context->options, "editor") ? editor_open(context, name, error) : 0;
+}
+
+static int
+use(struct context *context, Sandbox *created, struct forward *forward, struct error *error)
 {
     const char *name = created->metadata->name;
 
@@ -209,7 +221,8 @@ use(struct context *context, Sandbox *created, struct error *error)
 
     const Sandbox *ready =
         sandbox_await(context, created, SANDBOX_PHASE__SANDBOX_PHASE_READY, error);
-    if (ready == NULL || copy_requested(context, name, error) < 0)
+    if (ready == NULL || copy_requested(context, name, error) < 0 ||
+        open_up(context, name, forward, error) < 0)
         return -1;
 
     if (attaches(context))
@@ -222,12 +235,13 @@ use(struct context *context, Sandbox *created, struct error *error)
 }
 
 static int
-use_and_keep(struct context *context, Sandbox *sandbox, struct error *error)
+use_and_keep(struct context *context, Sandbox *sandbox, struct forward *forward,
+             struct error *error)
 {
     const char *name = sandbox->metadata->name;
 
     sandbox_remember(context, name);
-    int status = use(context, sandbox, error);
+    int status = use(context, sandbox, forward, error);
     if (status >= 0 || error->code != ERROR_ABORTED)
         return status;
 
@@ -237,14 +251,15 @@ use_and_keep(struct context *context, Sandbox *sandbox, struct error *error)
 }
 
 static int
-use_and_delete(struct context *context, Sandbox *sandbox, struct error *error)
+use_and_delete(struct context *context, Sandbox *sandbox, struct forward *forward,
+               struct error *error)
 {
     struct strings names = { .items = &sandbox->metadata->name, .count = 1 };
     struct error unused;
 
     /* A signal cuts only this part short: before it, we would not know what to delete. */
     interrupt_set_cancelling(true);
-    int status = use(context, sandbox, error);
+    int status = use(context, sandbox, forward, error);
     interrupt_set_cancelling(false);
 
     int deleted = sandbox_delete(context, names, true, stderr, &unused);
@@ -270,7 +285,11 @@ check_flags(struct context *context, struct error *error)
         return context_misuse(context, error,
                               "--approval-mode can only be manual: a sandbox never changes its "
                               "own policy");
-    return copy_check_requested(context, error);
+    if (options_has(options, "editor") && options->trailing.count > 0)
+        return context_misuse(context, error,
+                              "--editor takes the place of a command; create the sandbox first, "
+                              "and then use connect --editor");
+    return editor_check(context, error) < 0 ? -1 : copy_check_requested(context, error);
 }
 
 static int
@@ -278,9 +297,12 @@ run_create(struct context *context, struct error *error)
 {
     CreateSandboxRequest request = CREATE_SANDBOX_REQUEST__INIT;
     bool keep = !options_has(&context->options, "no-keep");
+    const char *port = options_get(&context->options, "forward");
+    cleanup_forward struct forward forward = { .listener = -1 };
 
-    if (check_flags(context, error) < 0 || read_request(context, &request, error) < 0 ||
-        context_connect(context, error) == NULL)
+    if (check_flags(context, error) < 0 ||
+        (port != NULL && forward_listen(context, port, &forward, error) < 0) ||
+        read_request(context, &request, error) < 0 || context_connect(context, error) == NULL)
         return -1;
 
     SandboxTemplate *template = request.spec->template_;
@@ -295,7 +317,8 @@ run_create(struct context *context, struct error *error)
     Sandbox *sandbox = create(context, &request, error);
     if (sandbox == NULL)
         return -1;
-    return keep ? use_and_keep(context, sandbox, error) : use_and_delete(context, sandbox, error);
+    return keep ? use_and_keep(context, sandbox, &forward, error)
+                : use_and_delete(context, sandbox, &forward, error);
 }
 
 static const struct flag create_flags[] = {
@@ -313,6 +336,8 @@ static const struct flag create_flags[] = {
     { "no-credential-warnings", 0, NULL, NULL, "Do not warn of a variable that looks secret" },
     { "upload", 0, "PATH[:TO]", NULL, "Copy a file or folder in first; may be repeated" },
     { "no-git-ignore", 0, NULL, NULL, "Also upload .git, and what git ignores" },
+    { "forward", 0, "[ADDRESS:]PORT", NULL, "Forward this local port to it, in the background" },
+    EDITOR_FLAG,
     { "driver-config-json", 0, "JSON", NULL, "Settings for drivers, under each one's name" },
     { "approval-mode", 0, "MODE", NULL, NULL },
     { "auto-providers", 0, NULL, NULL, "Create a missing provider that is named after a type" },
@@ -337,7 +362,7 @@ const struct command sandbox_create_command = {
     .trailing = TRAILING_OPTIONAL,
     .flags = create_flags,
     .conflicts = TEXTS("keep no-keep", "detach no-keep", "output no-keep", "tty no-tty",
-                       "auto-providers no-auto-providers"),
+                       "auto-providers no-auto-providers", "editor no-keep"),
     .has_output = true,
     .run = run_create,
 };

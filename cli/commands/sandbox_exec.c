@@ -1,5 +1,6 @@
 #include "base/number.h"
 #include "cli/command.h"
+#include "cli/editor.h"
 #include "cli/exec.h"
 #include "cli/sandbox.h"
 
@@ -47,7 +48,13 @@ run_exec(struct context *context, struct error *error)
 static int
 run_connect(struct context *context, struct error *error)
 {
-    return run_in(context, context_operand(context, 0), error);
+    if (!options_has(&context->options, "editor"))
+        return run_in(context, context_operand(context, 0), error);
+    if (editor_check(context, error) < 0)
+        return -1;
+
+    const char *name = sandbox_choose(context, context_operand(context, 0), error);
+    return name == NULL ? -1 : editor_open(context, name, error);
 }
 
 static const struct flag exec_flags[] = {
@@ -73,10 +80,16 @@ const struct command sandbox_exec_command = {
     .run = run_exec,
 };
 
+static const struct flag connect_flags[] = {
+    EDITOR_FLAG,
+    { 0 },
+};
+
 const struct command sandbox_connect_command = {
     .name = "connect",
     .summary = "Open a shell in a sandbox",
-    .examples = TEXTS("sandbox connect work"),
+    .examples = TEXTS("sandbox connect work", "sandbox connect work --editor vscode"),
     .operands = "[SANDBOX]",
+    .flags = connect_flags,
     .run = run_connect,
 };

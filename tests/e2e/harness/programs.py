@@ -49,7 +49,7 @@ def run(command, *, check=True, **options):
         options.setdefault("stdin", subprocess.DEVNULL)
 
     result = subprocess.run(
-        command, capture_output=True, **{"text": True, "timeout": 100} | options
+        command, **{"capture_output": True, "text": True, "timeout": 100} | options
     )
     assert_no_sanitizer_report(result.stderr)
     if check and result.returncode != 0:

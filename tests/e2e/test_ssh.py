@@ -1,0 +1,245 @@
+"""OpenSSH's client against the SSH server, with the configuration that our CLI prints."""
+
+import hashlib
+import json
+import os
+import random
+import shutil
+import struct
+from pathlib import Path
+
+import pytest
+
+from harness import programs
+from harness.calls import sh
+from harness.gateway import wait_until
+from harness.processes import sleepers, status, unique_seconds
+from harness.terminal import Terminal
+from harness.tunnels import OpenSsh, Tunnel, dial, exchange, free_port, listens, start_echo
+
+MIB = 1 << 20
+
+
+@pytest.fixture(scope="module")
+def shared(gateway):
+    return gateway.create()
+
+
+@pytest.fixture(scope="module")
+def ssh(gateway, shared):
+    return OpenSsh(gateway, shared)
+
+
+def servers(gateway):
+    """The ids of the gateway's nacre-ssh processes."""
+    tasks = Path(f"/proc/{gateway.process.pid}/task")
+    program = os.path.realpath(gateway.bin / "nacre-ssh")
+    children = [pid for file in tasks.glob("*/children") for pid in file.read_text().split()]
+    return [
+        int(pid) for pid in children if Path(f"/proc/{pid}/cmdline").read_text()[:-1] == program
+    ]
+
+
+@pytest.fixture
+def server(gateway):
+    """Gives the one nacre-ssh that the test has caused."""
+    wait_until(lambda: not servers(gateway), "earlier servers have ended")
+    return lambda: wait_until(lambda: servers(gateway), "a server runs")[0]
+
+
+@pytest.mark.every_driver
+def test_a_command_has_its_streams_and_status_as_the_sandboxs_user(ssh, shared):
+    result = ssh.run("cat; id -u; pwd; echo oops >/dev/stderr; exit 42", input="in\n", check=False)
+    expected = "in\n" + sh(shared, "id -u; pwd")
+    assert (result.stdout, result.stderr, result.returncode) == (expected, "oops\n", 42)
+
+
+def test_a_signal_and_a_missing_program_give_a_shells_status(ssh):
+    assert ssh.run("kill -9 $$", check=False).returncode == 137
+    assert ssh.run("no-such-program", check=False).returncode == 127
+
+
+def test_a_command_that_is_not_text_is_refused_with_a_reason(ssh):
+    result = ssh.run(b"echo \xff", check=False)
+    assert result.returncode == 255
+    assert "UTF-8" in result.stderr
+
+
+def test_variables_arrive_unless_they_are_reserved(ssh):
+    flags = ["-o", "SetEnv=GREETING=$(id) OPENSHELL_SANDBOX=0"]
+    assert ssh.run('echo "$GREETING" $OPENSHELL_SANDBOX', flags=flags).stdout == "$(id) 1\n"
+
+
+def test_a_command_gets_the_placeholders_of_providers(gateway, sandbox):
+    gateway.cli("provider", "create", "--name", "p", "--type", "openai", "--credential", "KEY=s3")
+    gateway.cli("sandbox", "provider", "attach", sandbox.sandbox.name, "p")
+    assert OpenSsh(gateway, sandbox).run("echo $KEY").stdout == "openshell:resolve:env:KEY\n"
+
+
+@pytest.mark.parametrize("flags", [[], ["-o", "RekeyLimit=1M"], ["-C"]], ids=str)
+def test_much_data_passes_both_ways_at_once(ssh, flags):
+    data = random.Random(2).randbytes(8 * MIB)
+    result = ssh.run("tee /dev/stderr", input=data, text=False, flags=flags)
+    assert result.stdout == data
+    assert hashlib.sha256(result.stderr).digest() == hashlib.sha256(data).digest()
+
+
+def test_slow_readers_on_both_sides_lose_nothing_and_cost_no_memory(gateway, ssh, server):
+    size = 64 * MIB
+    slowly = "for _ in $(seq 100); do head -c 65536; sleep 0.005; done"
+    script = f"head -c {size} /dev/zero >&2 & ({slowly}; cat) | wc -c; wait"
+
+    with ssh.start(script) as process:
+        for _ in range(size // MIB):
+            process.stdin.write(bytes(MIB))
+        if "sanitize" not in str(gateway.bin):
+            assert int(status(server())["VmHWM"][0]) * 1024 < 24 * MIB
+        count, zeros = process.communicate()
+        assert (int(count), len(zeros), process.returncode) == (size, size, 0)
+
+
+@pytest.mark.every_driver
+def test_a_shell_has_a_terminal_its_size_and_ctrl_c(ssh):
+    with Terminal(ssh.command(), ssh.env, size=(30, 100)) as terminal:
+        terminal.type("echo $TERM:$(stty size)\n")
+        terminal.expect("xterm:30 100")
+
+        terminal.type("sh -c 'echo $((6 * 7))+; exec sleep 300'\n")
+        terminal.expect("42+")
+        terminal.type("\x03")
+        terminal.expect("^C")
+
+        terminal.resize((40, 120))
+        terminal.type("until [ \"$(stty size)\" = '40 120' ]; do sleep 0.01; done; exit 7\n")
+        assert terminal.wait() == 7
+
+
+def test_a_background_process_neither_delays_the_exit_nor_dies(ssh):
+    seconds = unique_seconds()
+    assert ssh.run(f"sleep {seconds} & echo hi").stdout == "hi\n"
+    wait_until(lambda: sleepers(seconds), "it runs on")
+
+
+def test_a_lost_client_takes_its_command_and_server_along(gateway, ssh):
+    seconds = unique_seconds()
+    with ssh.start(f"sleep {seconds}"):
+        wait_until(lambda: sleepers(seconds), "it runs")
+    wait_until(lambda: not sleepers(seconds) and not servers(gateway), "both have ended")
+
+
+def test_deleting_the_sandbox_fails_the_client(gateway, sandbox):
+    with OpenSsh(gateway, sandbox).start("echo up; sleep 300") as process:
+        assert process.stdout.readline() == b"up\n"
+        sandbox.delete()
+        assert process.wait(timeout=30) == 255
+        assert b"no longer ready" in process.stderr.read()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="the server hides from its own user")
+def test_the_server_is_confined_and_holds_nothing_of_the_gateways(ssh, server):
+    with ssh.start("echo up; cat") as process:
+        assert process.stdout.readline() == b"up\n"
+        pid = server()
+        state = status(pid)
+        held = [os.readlink(fd) for fd in Path(f"/proc/{pid}/fd").iterdir() if int(fd.name) > 2]
+
+        assert (state["Seccomp"], state["NoNewPrivs"]) == (["2"], ["1"])
+        assert int(state["CapPrm"][0], 16) == 0
+        assert Path(f"/proc/{pid}/environ").read_bytes() == b""
+        assert sorted(name.split(":")[0] for name in held) == ["pipe"] * 3 + ["socket"] * 2
+
+
+def test_what_is_not_ssh_ends_only_its_own_connection(stub, ssh, shared):
+    with Tunnel(stub, shared) as tunnel:
+        assert tunnel.receive().startswith(b"SSH-2.0")
+        tunnel.send(b"SSH-2.0-test\r\n" + b"\xff" * 64)
+        list(tunnel.call)
+    assert ssh.run("echo fine").stdout == "fine\n"
+
+
+def through_socks(proxy, host, port):
+    peer = dial(proxy)
+    peer.sendall(b"\5\1\0")
+    assert peer.recv(2) == b"\5\0"
+    peer.sendall(b"\5\1\0\3" + bytes([len(host)]) + host + struct.pack(">H", port))
+    peer.recv(10)
+    return peer
+
+
+@pytest.mark.every_driver
+def test_an_editor_runs_a_script_and_reaches_its_server(ssh, shared):
+    port, local, proxy = start_echo(shared), free_port(), free_port()
+    flags = ["-T", "-L", f"127.0.0.1:{local}:localhost:{port}", "-D", f"127.0.0.1:{proxy}"]
+
+    with ssh.start(flags=flags) as process:
+        process.stdin.write(b"[ -t 0 ] || echo no terminal\n")
+        assert process.stdout.readline() == b"no terminal\n"
+
+        peers = [dial(local), *(through_socks(proxy, b"127.0.0.1", port) for _ in range(10))]
+        for number, peer in enumerate(peers):
+            assert exchange(peer, b"%d " % number) == b"%d bye" % number
+
+        for host, closed in ((b"localhost", free_port()), (b"elsewhere.invalid", port)):
+            with through_socks(proxy, host, closed) as peer:
+                assert peer.recv(1) == b""
+
+        assert process.communicate(b"echo still here\n")[0] == b"still here\n"
+
+
+def test_many_commands_share_one_connection(ssh, tmp_path):
+    control = ["-S", tmp_path / "control"]
+    with ssh.start(flags=["-M", "-N", *control]):
+        wait_until((tmp_path / "control").exists, "the master is up")
+        with ssh.start("yes", flags=control) as stalled:
+            stalled.stdout.read(1)
+            for number in range(10):
+                assert ssh.run(f"echo {number}", flags=control).stdout == f"{number}\n"
+
+
+def test_the_sandbox_gets_no_way_out_through_the_client(ssh):
+    port = free_port()
+    flags = ["-R", f"{port}:127.0.0.1:{port}", "-o", "ExitOnForwardFailure=yes"]
+    assert "forwarding failed" in ssh.run("true", flags=flags, check=False).stderr
+    assert not listens(port)
+
+
+def test_the_configuration_keeps_odd_names_and_paths_as_text(gateway, tmp_path):
+    name = "a'b\"$(id)%h*"
+    program = tmp_path / "it's 100% odd" / "openshell"
+    program.parent.mkdir()
+    shutil.copy(gateway.bin / "openshell", program)
+    sandbox = gateway.create(name)
+
+    block = programs.run([program, "sandbox", "ssh-config", name], env=gateway.env).stdout
+    (tmp_path / "config").write_text(block)
+    command = ["ssh", "-F", tmp_path / "config", block.split()[1], "echo in"]
+    assert programs.run(command, env=gateway.env).stdout == "in\n"
+    sandbox.delete()
+
+
+def test_an_editor_is_started_with_a_host_that_ssh_knows(gateway, shared, tmp_path):
+    """The editors are not packaged, so a script records how one is called."""
+    called, own = tmp_path / "called", tmp_path / "dotfiles"
+    (tmp_path / "code").write_text(f'#!/bin/sh\necho "$@" >> {called}\n')
+    (tmp_path / "code").chmod(0o755)
+    own.write_bytes(b"Host mine\r\n  Port 2222\r\n")
+    (tmp_path / ".ssh").mkdir()
+    (tmp_path / ".ssh/config").symlink_to(own)
+    env = gateway.env | {"HOME": str(tmp_path), "PATH": f"{tmp_path}:{gateway.env['PATH']}"}
+
+    name = shared.sandbox.name
+    gateway.cli("sandbox", "connect", name, "--editor", "vscode", env=env)
+    created = gateway.cli("sandbox", "create", "--editor", "vscode", "-o", "json", env=env)
+    hosts = [f"openshell-{each}.default" for each in (name, json.loads(created.stdout)["name"])]
+
+    wait_until(lambda: called.exists() and called.read_text().count("\n") == 2, "it has run")
+    assert set(called.read_text().splitlines()) == {
+        f"--remote ssh-remote+{host} /sandbox" for host in hosts
+    }
+    assert own.read_bytes().count(b"Include") == 1
+    assert own.read_bytes().endswith(b"\nHost mine\r\n  Port 2222\r\n")
+    for host in hosts:
+        assert programs.run(["ssh", "-F", own, host, "echo in"], env=env).stdout == "in\n"
+
+    missing = gateway.cli("sandbox", "connect", name, "--editor", "cursor", env=env, check=False)
+    assert "cursor is not installed" in missing.stderr
