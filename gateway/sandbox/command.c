@@ -193,8 +193,8 @@ lost(struct link_stream *stream, const struct error *error)
 {
     struct command *command = CONTAINER_OF(stream, struct command, stream);
 
-    /* The output of one that has exited is in our pipes, and needs no link. */
-    if (!command->exited)
+    /* A supervisor that loses its link empties the pipes, even of a command that has exited. */
+    if (!is_drained(command))
         command->events->ended(command->context, NULL, error);
 }
 

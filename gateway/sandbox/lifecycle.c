@@ -29,7 +29,8 @@ struct lifecycle {
         ATTEMPT_START
     } attempt;
     struct job *job;
-    bool forgetting; /* the row is being deleted */
+    bool saving_policy; /* a supervisor waits for that */
+    bool forgetting;    /* the row is being deleted */
     bool abandoned;
 
     unsigned rejoins;
@@ -88,28 +89,55 @@ try(struct sandbox *sandbox, enum attempt attempt)
     advance(sandbox);
 }
 
-static Link__Configure *
-supervisor_greeted(void *context, const Link__Hello *hello, struct arena *arena,
-                   struct error *error)
+static int
+give_orders(struct sandbox *sandbox, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    Link__Configure *orders = spec_configure(sandbox->record, &sandbox->lifecycle->image, &arena);
+
+    orders->max_processes = max_processes;
+    grant_add_placeholders(sandbox, orders->main, &arena);
+    return link_configure(sandbox->link, orders, error);
+}
+
+static void
+policy_saved(void *context, const struct error *refusal)
 {
     struct sandbox *sandbox = context;
-    SandboxRecord *record = sandbox->record;
+    struct error error;
 
-    /* Chosen once: the image's file is inside, where a command might since have changed it. */
-    if (record->policy == NULL) {
-        SandboxPolicy *policy = spec_choose_policy(record, hello, arena, error);
-
-        if (policy == NULL ||
-            (policy = effective_first_policy(sandbox, policy, arena, error)) == NULL)
-            return NULL;
-        record->policy = wire_copy(policy, &sandbox->arena);
-        save(sandbox, NULL);
+    sandbox->lifecycle->saving_policy = false;
+    if (refusal != NULL) {
+        sandbox->record->policy = NULL;
+        error = *refusal;
     }
 
-    Link__Configure *configure = spec_configure(record, &sandbox->lifecycle->image, arena);
-    configure->max_processes = max_processes;
-    grant_add_placeholders(sandbox, configure->main, arena);
-    return configure;
+    if (sandbox->link != NULL && (refusal != NULL || give_orders(sandbox, &error) < 0)) {
+        disconnect(sandbox, error.message);
+        fail(sandbox, PHASE(ERROR), "StartFailed", &error);
+    }
+    advance(sandbox);
+}
+
+static int
+supervisor_greeted(void *context, const Link__Hello *hello, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct sandbox *sandbox = context;
+
+    /* Chosen once: the image's file is inside, where a command might since have changed it. */
+    if (sandbox->record->policy != NULL)
+        return give_orders(sandbox, error);
+
+    SandboxPolicy *policy = spec_choose_policy(sandbox->record, hello, &arena, error);
+    if (policy == NULL || (policy = effective_first_policy(sandbox, policy, &arena, error)) == NULL)
+        return -1;
+
+    /* Stored first: a supervisor that has its orders cannot tell a later gateway of them. */
+    sandbox->record->policy = wire_copy(policy, &sandbox->arena);
+    sandbox->lifecycle->saving_policy = true;
+    save(sandbox, policy_saved);
+    return 0;
 }
 
 static void
@@ -196,7 +224,7 @@ static void
 connect_supervisor(struct sandbox *sandbox, struct job *job)
 {
     static const struct link_events events = {
-        .configure = supervisor_greeted,
+        .greeted = supervisor_greeted,
         .ready = supervisor_ready,
         .main_exited = main_exited,
         .outbound = supervisor_dialled,
@@ -388,12 +416,19 @@ next_job(const struct sandbox *sandbox, enum attempt attempt)
     return sandbox->record->created ? &start : &create;
 }
 
+static bool
+is_busy(const struct lifecycle *lifecycle)
+{
+    return lifecycle->job != NULL || lifecycle->saving > 0 || lifecycle->saving_policy ||
+           lifecycle->forgetting;
+}
+
 static void
 advance(struct sandbox *sandbox)
 {
     struct lifecycle *lifecycle = sandbox->lifecycle;
 
-    if (lifecycle->job != NULL || lifecycle->saving > 0 || lifecycle->forgetting)
+    if (is_busy(lifecycle))
         return;
 
     const struct job_type *type = next_job(sandbox, lifecycle->attempt);
@@ -579,10 +614,9 @@ lifecycle_retry(struct sandbox *sandbox, bool may_start)
 bool
 lifecycle_is_settled(const struct sandbox *sandbox)
 {
-    const struct lifecycle *lifecycle = sandbox->lifecycle;
     bool greeting = sandbox->link != NULL && sandbox->phase != PHASE(READY);
 
-    return lifecycle->job == NULL && lifecycle->saving == 0 && !lifecycle->forgetting && !greeting;
+    return !is_busy(sandbox->lifecycle) && !greeting;
 }
 
 void

@@ -9,6 +9,9 @@
 #define GREETING_TIMEOUT_MS 30000
 #define MAX_MESSAGE (512 * KIB)
 
+/* Past this no stream is opened, which keeps room for the messages of those that are open. */
+#define MAX_OPENING_BACKLOG (FRAME_MAX_BACKLOG / 2)
+
 /* A supervisor that has left this much unread gets no answer to a look-up. */
 #define MAX_LOOKUP_BACKLOG (256 * KIB)
 
@@ -16,6 +19,7 @@ struct link {
     struct peer *peer;
     enum {
         AWAITING_HELLO,
+        AWAITING_ORDERS,
         AWAITING_READY,
         READY
     } state;
@@ -44,22 +48,25 @@ key_of(uint64_t id)
 static int
 greet(struct link *link, const Link__Hello *hello, struct error *error)
 {
-    cleanup_arena struct arena arena = { 0 };
-    Link__Down down = LINK__DOWN__INIT;
-
     if (hello->version != LINK__VERSION__VERSION_CURRENT)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the supervisor speaks version %u of the link and this gateway version "
                          "%d; stop the sandbox and start it again",
                          hello->version, LINK__VERSION__VERSION_CURRENT);
 
-    link->state = AWAITING_READY;
-    if (hello->configured)
-        return 0;
+    link->state = hello->configured ? AWAITING_READY : AWAITING_ORDERS;
+    return hello->configured ? 0 : link->events->greeted(link->context, hello, error);
+}
 
+int
+link_configure(struct link *link, Link__Configure *orders, struct error *error)
+{
+    Link__Down down = LINK__DOWN__INIT;
+
+    link->state = AWAITING_READY;
     down.body_case = LINK__DOWN__BODY_CONFIGURE;
-    down.configure = link->events->configure(link->context, hello, &arena, error);
-    return down.configure == NULL ? -1 : peer_send(link->peer, &down, NULL, error);
+    down.configure = orders;
+    return peer_send(link->peer, &down, NULL, error);
 }
 
 static int
@@ -196,16 +203,28 @@ link_close(struct link *link, const struct error *why)
     free(link);
 }
 
+static int
+check_room(const struct link *link, struct error *error)
+{
+    if (link->streams.count >= LINK_MAX_STREAMS)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "the sandbox has %d commands running, which is the limit",
+                         LINK_MAX_STREAMS);
+    if (peer_unsent_bytes(link->peer) > MAX_OPENING_BACKLOG)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "over %zu MiB of commands are waiting for the sandbox; try again",
+                         MAX_OPENING_BACKLOG / MIB);
+    return 0;
+}
+
 int
 link_open_stream(struct link *link, struct link_stream *stream, Link__Down *first,
                  struct frame_fds *fds, struct error *error)
 {
-    if (link->streams.count >= LINK_MAX_STREAMS) {
+    if (check_room(link, error) < 0) {
         if (fds != NULL)
             frame_fds_close(fds);
-        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
-                         "the sandbox has %d commands running, which is the limit",
-                         LINK_MAX_STREAMS);
+        return -1;
     }
 
     first->stream = ++link->last_id;

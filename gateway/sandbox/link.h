@@ -7,9 +7,8 @@
 #define LINK_MAX_STREAMS 1024
 
 struct link_events {
-    /* A new supervisor has spoken. Returns its orders, or NULL to refuse it. */
-    Link__Configure *(*configure)(void *context, const Link__Hello *, struct arena *,
-                                  struct error *);
+    /* A new supervisor has spoken. Unless this refuses it, link_configure follows, now or later. */
+    int (*greeted)(void *context, const Link__Hello *, struct error *);
 
     void (*ready)(void *context, const Link__Ready *);
     void (*main_exited)(void *context, uint32_t code);
@@ -27,6 +26,9 @@ struct link_events {
 
 /* Takes the socket. */
 struct link *link_open(int fd, const struct link_events *, void *context);
+
+/* Gives a new supervisor its orders. */
+int link_configure(struct link *, Link__Configure *, struct error *);
 
 /* Ends every stream with `why`. May be called from a callback. Takes NULL. */
 void link_close(struct link *, const struct error *why);

@@ -107,6 +107,22 @@ def test_of_many_creates_with_one_name_one_wins(client):
     assert (codes.count(StatusCode.OK), codes.count(StatusCode.ALREADY_EXISTS)) == (1, 7)
 
 
+def test_no_sandbox_runs_under_a_policy_that_is_not_stored(gateway, client):
+    # The first write of a sandbox is an insert, and the one that adds its policy an update.
+    trigger = "refuse BEFORE UPDATE ON objects BEGIN SELECT RAISE(FAIL, 'no room'); END"
+
+    with contextlib.ExitStack() as undo:
+        database = sqlite3.connect(gateway.state / "gateway.db")
+        undo.callback(database.close)
+        database.execute(f"CREATE TRIGGER {trigger}")
+        undo.callback(database.execute, "DROP TRIGGER refuse")
+
+        with refused(StatusCode.UNAVAILABLE, "no room"):
+            client.create(workspace=WORKSPACE, name="unstored")
+
+    assert sh(gateway.create("unstored"), "echo hi") == "hi\n"
+
+
 def test_an_unknown_sandbox_is_not_found(client, stub):
     for call in (client.get, client.delete):
         with refused(StatusCode.NOT_FOUND, "nobody"):
