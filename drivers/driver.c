@@ -21,6 +21,15 @@ driver_shared_memory(const struct driver_sandbox *sandbox)
     return sandbox->memory_bytes > 0 ? sandbox->memory_bytes / 2 : DEFAULT_SHARED_MEMORY;
 }
 
+/* A build with sanitizers has a second supervisor, which needs no libraries. */
+const char *
+driver_supervisor_for_images(const struct driver_settings *settings, struct arena *arena)
+{
+    const char *plain = arena_printf(arena, "%s-static", settings->supervisor);
+
+    return access(plain, F_OK) == 0 ? plain : settings->supervisor;
+}
+
 const struct driver_type *
 driver_find(const char *name, struct error *error)
 {

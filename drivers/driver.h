@@ -182,5 +182,8 @@ struct driver_type {
 /* The size of the sandbox's /dev/shm. */
 uint64_t driver_shared_memory(const struct driver_sandbox *);
 
+/* The path of a supervisor that runs in any image. */
+const char *driver_supervisor_for_images(const struct driver_settings *, struct arena *);
+
 /* NULL, with an error that lists the drivers, if there is none of that name. */
 const struct driver_type *driver_find(const char *name, struct error *);

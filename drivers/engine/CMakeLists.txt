@@ -13,7 +13,7 @@ target_sources(drivers PRIVATE
     share.c
 )
 
-# A sanitized supervisor is dynamic, and would run in no image. Containers get a plain one.
+# A sanitized supervisor is dynamic, and would run in no image. Images get a plain one.
 if(NACRE_SANITIZE)
     include(ExternalProject)
     ExternalProject_Add(static-supervisor

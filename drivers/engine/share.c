@@ -46,12 +46,11 @@ int
 share_install(const struct driver_settings *settings, struct error *error)
 {
     static const char names[] = "127.0.0.1 localhost " ENGINE_HOSTNAME "\n::1 localhost\n";
-    cleanup_free char *plain = xasprintf("%s-static", settings->supervisor);
+    cleanup_arena struct arena arena = { 0 };
     cleanup_free char *supervisor = xasprintf("%s/" SUPERVISOR, settings->folder);
     cleanup_free char *hosts = xasprintf("%s/" HOSTS, settings->folder);
 
-    /* A build with sanitizers has a second supervisor, which needs no libraries. */
-    if (copy_file(access(plain, F_OK) == 0 ? plain : settings->supervisor, supervisor, error) < 0)
+    if (copy_file(driver_supervisor_for_images(settings, &arena), supervisor, error) < 0)
         return -1;
     return update_file(hosts, names, strlen(names), error);
 }

@@ -203,10 +203,13 @@ static int
 launch_supervisor(struct local *local, struct arena *arena, const struct driver_sandbox *sandbox,
                   const struct image *image, int folder, struct error *error)
 {
+    const struct driver_settings *settings = local->driver.settings;
     struct strings command = { 0 };
 
     strings_add(&command, arena, local->launcher);
-    add_flag(&command, arena, "supervisor", local->driver.settings->supervisor);
+    add_flag(&command, arena, "supervisor",
+             image->root == NULL ? settings->supervisor
+                                 : driver_supervisor_for_images(settings, arena));
     add_flag(&command, arena, "shared-memory",
              arena_printf(arena, "%" PRIu64, driver_shared_memory(sandbox)));
     if (sandbox->disk_bytes > 0)
