@@ -13,6 +13,7 @@
 
 #define DEFAULT_LOG_LINES 2000
 #define DEFAULT_LOG_TAIL 200
+#define MAX_SOURCES 64
 
 struct filter {
     bool logs;
@@ -42,6 +43,14 @@ read_level(const char *field, const char *name, struct filter *filter, struct er
     filter->level = LOG_LEVEL_TRACE;
     if (!text_empty(name) && log_parse_level(name, &filter->level, error) < 0)
         return error_invalid(error, field, "%s", error->message);
+    return 0;
+}
+
+static int
+check_sources(const char *field, const struct filter *filter, struct error *error)
+{
+    if (filter->n_sources > MAX_SOURCES)
+        return error_invalid(error, field, "over the limit of %d", MAX_SOURCES);
     return 0;
 }
 
@@ -233,7 +242,7 @@ api_watch_sandbox(struct rpc_call *call, const void *message)
 
     struct sandbox *sandbox =
         scope_sandbox(call, request->workspace_scope, request->sandbox, &error);
-    if (sandbox == NULL ||
+    if (sandbox == NULL || check_sources("log_sources", &watcher->filter, &error) < 0 ||
         read_level("log_min_level", request->log_min_level, &watcher->filter, &error) < 0 ||
         find_start(watcher, &sandbox->journal, &error) < 0) {
         rpc_fail(call, &error);
@@ -260,7 +269,8 @@ api_get_sandbox_logs(struct rpc_call *call, const void *message)
 
     struct sandbox *sandbox =
         scope_sandbox(call, request->workspace_scope, request->sandbox, &error);
-    if (sandbox == NULL || read_level("min_level", request->min_level, &filter, &error) < 0) {
+    if (sandbox == NULL || check_sources("sources", &filter, &error) < 0 ||
+        read_level("min_level", request->min_level, &filter, &error) < 0) {
         rpc_fail(call, &error);
         return;
     }

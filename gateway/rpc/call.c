@@ -14,6 +14,10 @@
 /* Enough to keep the connection busy while the handler makes the next message. */
 #define CONGESTION (256 * KIB)
 
+/* The core's quota ends where it hands a message over, so large ones have a second from there. */
+#define LARGE_REQUEST (2 * MIB)
+#define MAX_LARGE_REQUESTS (1024 * MIB)
+
 struct outgoing {
     STAILQ_ENTRY(outgoing) entry;
     grpc_byte_buffer *bytes;
@@ -54,9 +58,11 @@ struct rpc_call {
     struct completion received;
     grpc_byte_buffer *incoming;
     struct arena incoming_arena;
+    size_t charged_bytes; /* its part of large_request_bytes */
 };
 
 static LIST_HEAD(, rpc_call) calls;
+static size_t large_request_bytes;
 
 static void
 drop_first_message(struct rpc_call *call)
@@ -75,6 +81,7 @@ release(struct rpc_call *call)
         return;
 
     LIST_REMOVE(call, entry);
+    large_request_bytes -= call->charged_bytes;
     while (!STAILQ_EMPTY(&call->queue))
         drop_first_message(call);
     grpc_call_unref(call->core);
@@ -268,6 +275,25 @@ rpc_fail(struct rpc_call *call, const struct error *error)
     end(call, NULL, error);
 }
 
+static int
+charge(struct rpc_call *call, struct error *error)
+{
+    size_t size = call->arena.size + call->incoming_arena.size;
+
+    large_request_bytes -= call->charged_bytes;
+    call->charged_bytes = 0;
+    if (size <= LARGE_REQUEST)
+        return 0;
+    if (large_request_bytes + size > MAX_LARGE_REQUESTS)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "the gateway holds its limit of %zu MiB of large requests; try again",
+                         MAX_LARGE_REQUESTS / MIB);
+
+    large_request_bytes += size;
+    call->charged_bytes = size;
+    return 0;
+}
+
 /* Takes the bytes. */
 static void *
 unpack(struct rpc_call *call, grpc_byte_buffer *bytes, enum dialect *dialect, struct arena *arena,
@@ -283,7 +309,7 @@ unpack(struct rpc_call *call, grpc_byte_buffer *bytes, enum dialect *dialect, st
     struct slice slice = { GRPC_SLICE_START_PTR(whole), GRPC_SLICE_LENGTH(whole) };
     void *message = dialect_unpack(call->types->input, slice, dialect, arena, error);
     grpc_slice_unref(whole);
-    return message;
+    return message == NULL || charge(call, error) < 0 ? NULL : message;
 }
 
 static void

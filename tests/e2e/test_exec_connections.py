@@ -94,6 +94,19 @@ def test_commands_that_pile_up_are_refused_and_spare_those_that_run(gateway, stu
     assert running.finish().exit_code == 0
 
 
+@pytest.mark.long
+def test_stdin_that_no_command_reads_takes_only_so_much_memory(stub, sandbox):
+    request = exec_request(sandbox, "sh", "-c", "echo a; sleep 300", stdin=bytes(63 << 20))
+    held = [Output(stub.ExecSandbox(request)).expect(b"a") for _ in range(16)]
+
+    with refused(StatusCode.RESOURCE_EXHAUSTED, "1024 MiB"):
+        next(stub.ExecSandbox(request))
+    assert sh(sandbox, "echo small") == "small\n"
+
+    held.pop().call.cancel()
+    Output(stub.ExecSandbox(request)).expect(b"a")
+
+
 @pytest.mark.parametrize(
     "seconds", [6, pytest.param(600, marks=[pytest.mark.long, pytest.mark.timeout(700)])]
 )

@@ -247,6 +247,18 @@ def test_a_watch_can_stop_at_ready(client, stub):
     assert list(watch(stub, name, stop_on_terminal=True))[-1] == pb.SANDBOX_PHASE_READY
 
 
+def test_a_filter_may_name_only_so_many_sources(stub, sandbox):
+    name, sources = sandbox.sandbox.name, ["gateway"] * 65
+
+    with refused(StatusCode.INVALID_ARGUMENT, "log_sources", "64"):
+        next(watch(stub, name, log_sources=sources))
+    with refused(StatusCode.INVALID_ARGUMENT, "sources", "64"):
+        stub.GetSandboxLogs(
+            pb.GetSandboxLogsRequest(workspace_scope=SCOPE, sandbox=name, sources=sources)
+        )
+    assert next(watch(stub, name, log_sources=sources[:64])) == pb.SANDBOX_PHASE_READY
+
+
 def test_a_watch_follows_a_sandbox_to_its_end(stub, sandbox):
     phases = watch(stub, sandbox.sandbox.name)
     assert next(phases) == pb.SANDBOX_PHASE_READY
