@@ -2,13 +2,16 @@
 
 import pytest
 
-pytestmark = [pytest.mark.every_driver, pytest.mark.timeout(600)]
+pytestmark = pytest.mark.timeout(600)
+
+SUITE = ("langchain_standard.py", "-p", "asyncio")
 
 
-@pytest.mark.parametrize(
-    ("release", "outcomes"),
-    [("0.0.72", {"passed": 86}), ("0.1.7", {"passed": 79, "xfailed": 7})],
-    ids=["0.0.72", "0.1.7"],
-)
-def test_the_standard_suite_passes(gateway, release, outcomes):
-    assert gateway.pytest(release, "langchain_standard.py", "-p", "asyncio") == outcomes
+@pytest.mark.every_driver
+def test_the_standard_suite_passes(gateway):
+    assert gateway.pytest("0.0.72", *SUITE) == {"passed": 86}
+
+
+def test_the_standard_suite_passes_with_the_newest_sdk(gateway):
+    """A driver cannot tell which SDK called, so one is enough."""
+    assert gateway.pytest("0.1.7", *SUITE) == {"passed": 79, "xfailed": 7}
