@@ -10,6 +10,7 @@ from pathlib import Path
 
 import openshell
 from openshell._proto.openshell_pb2 import SandboxSpec, SandboxTemplate
+from openshell._proto.sandbox_pb2 import SandboxPolicy
 
 ROOT = Path(__file__).parent.parent
 BUILD = Path(os.environ.get("NACRE_BUILD", ROOT / "build"))
@@ -47,8 +48,11 @@ class Bench:
     scale: float
 
     @contextlib.contextmanager
-    def sandbox(self, image: str = "") -> Iterator[openshell.SandboxSession]:
-        spec = SandboxSpec(template=SandboxTemplate(image=image)) if image else None
+    def sandbox(
+        self, image: str = "", policy: SandboxPolicy | None = None
+    ) -> Iterator[openshell.SandboxSession]:
+        template = SandboxTemplate(image=image) if image else None
+        spec = SandboxSpec(template=template, policy=policy) if image or policy else None
         session = self.client.create_session(workspace=WORKSPACE, spec=spec)
         try:
             self.client.wait_ready(session.sandbox.name, workspace=WORKSPACE)

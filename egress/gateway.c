@@ -12,6 +12,10 @@
 #define DROPPED_DELAY_MS 1000
 #define MAX_TEXT_SIZE 2048
 
+/* In a run of allowed requests, waking the gateway for each would cost more than relaying it. */
+#define BATCH_AFTER 50
+#define BATCH_MS 20
+
 static struct frame_stream stream;
 static struct task *task;
 static struct watch *watch;
@@ -44,13 +48,19 @@ flush(void)
     watch_want(watch, true, stream.backlog > 0);
 }
 
-void
-gateway_send(const Egress__Up *message)
+static void
+queue(const Egress__Up *message)
 {
     struct error error;
 
     if (channel_queue(&stream, message, NULL, &error) < 0)
         channel_ended(&error);
+}
+
+void
+gateway_send(const Egress__Up *message)
+{
+    queue(message);
     flush();
 }
 
@@ -62,7 +72,14 @@ send_decision(Egress__Decision *decision)
     decision->time_ms = clock_wall_ms();
     message.body_case = EGRESS__UP__BODY_DECISION;
     message.decision = decision;
-    gateway_send(&message);
+    queue(&message);
+
+    bool is_one_of_many = decision->verdict == EGRESS__VERDICT__VERDICT_ALLOWED &&
+                          allowed_whole_ms - loop_now() > BATCH_AFTER * MS_PER_DECISION;
+    if (is_one_of_many)
+        (void)task_due(task, loop_now() + BATCH_MS);
+    else
+        flush();
 }
 
 static void
