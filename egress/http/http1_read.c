@@ -9,7 +9,8 @@
 static int
 refuse(struct error *error, const char *why)
 {
-    return error_set(error, ERROR_INVALID_ARGUMENT, "%s", why);
+    error_set(error, ERROR_INVALID_ARGUMENT, "%s", why);
+    return -1;
 }
 
 /* Copies and consumes the lines before the first empty one. Returns like http1_read_head. */
