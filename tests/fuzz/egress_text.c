@@ -33,7 +33,7 @@ try_placeholders(struct arena *arena, const char *host, const char *text)
 {
     const char *target = arena_printf(arena, "https://%s/?%s", host, text);
     struct head request = { .method = "GET" };
-    struct plan plan = { 0 };
+    struct plan plan = { .head.method = request.method };
     struct ruling ruling;
     struct error error;
     struct url url;
