@@ -13,8 +13,8 @@
 
 struct host_node {
     char character;
-    struct host_node *sibling;
-    struct host_node *children;
+    uint8_t n_children;
+    struct host_node *children; /* side by side, since a search waits mostly for memory */
     struct host_node *star;
     struct host_node *double_star;
     struct host_entry *entries;
@@ -36,11 +36,11 @@ struct search {
 static struct host_node *
 child_of(const struct host_node *node, char character)
 {
-    struct host_node *child = node != NULL ? node->children : NULL;
-
-    while (child != NULL && child->character != character)
-        child = child->sibling;
-    return child;
+    for (size_t i = 0; node != NULL && i < node->n_children; i++) {
+        if (node->children[i].character == character)
+            return &node->children[i];
+    }
+    return NULL;
 }
 
 static struct host_node *
@@ -55,12 +55,22 @@ static struct host_node *
 make_child(struct arena *arena, struct host_node *node, char character)
 {
     struct host_node *child = child_of(node, character);
+    size_t count = node->n_children;
 
-    if (child == NULL) {
-        child = arena_new(arena, struct host_node);
-        *child = (struct host_node){ .character = character, .sibling = node->children };
-        node->children = child;
+    if (child != NULL)
+        return child;
+
+    /* The array doubles, so it is full at each power of two. */
+    if ((count & (count - 1)) == 0) {
+        struct host_node *children = arena_alloc(arena, MAX(2 * count, 1), sizeof(*children));
+
+        for (size_t i = 0; i < count; i++)
+            children[i] = node->children[i];
+        node->children = children;
     }
+
+    child = &node->children[node->n_children++];
+    *child = (struct host_node){ .character = character };
     return child;
 }
 
