@@ -95,6 +95,7 @@ def test_commands_that_pile_up_are_refused_and_spare_those_that_run(gateway, stu
 
 
 @pytest.mark.long
+@pytest.mark.timeout(600)
 def test_stdin_that_no_command_reads_takes_only_so_much_memory(stub, sandbox):
     request = exec_request(sandbox, "sh", "-c", "echo a; sleep 300", stdin=bytes(63 << 20))
     held = [Output(stub.ExecSandbox(request)).expect(b"a") for _ in range(16)]
