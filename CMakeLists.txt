@@ -29,6 +29,6 @@ if(NACRE_TESTS)
     add_subdirectory(bench)
 endif()
 
-if(NACRE_FUZZ)
+if(NACRE_TESTS OR NACRE_FUZZ)
     add_subdirectory(tests/fuzz)
 endif()

@@ -19,9 +19,9 @@ void loop_stop(void);
 /* Runs the callback on the loop, after those posted before it. Any thread may call this. */
 void loop_post(loop_callback *, void *context);
 
-/* Runs `work` on another thread and then `done` on the loop. Past LOOP_MAX_WORKERS, work waits. */
+/* Runs `run` on another thread and then `done` on the loop. Past LOOP_MAX_WORKERS, work waits. */
 #define LOOP_MAX_WORKERS 64
-void loop_work(loop_callback *work, loop_callback *done, void *context);
+void loop_work(loop_callback *run, loop_callback *done, void *context);
 
 /* A timer that fires once for each start. It may be freed from its own callback. */
 struct timer *timer_new(loop_callback *, void *context);

@@ -275,6 +275,8 @@ add_request_rules(SandboxPolicy *policy, const L7RuleTarget *target, NetworkEndp
         return place_refuse(place, "needs a host, a port and at least one rule");
     if (validate_fields(additions, place) < 0 || find_target(policy, target, &endpoint, place) < 0)
         return -1;
+
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that a refusal is -1. */
     if (!text_equal(endpoint->protocol, "rest"))
         return place_refuse(place, "%s:%u is not inspected; give it the protocol rest first",
                             endpoint->host, target->ports[0]);

@@ -35,8 +35,8 @@ locate(const struct place *place, struct buffer *path, size_t *line)
 }
 
 PRINTF(3, 0)
-static void describe(const struct place *place, struct error *error, const char *format,
-                     va_list arguments)
+static void
+describe(const struct place *place, struct error *error, const char *format, va_list arguments)
 {
     cleanup_free char *message = xvasprintf(format, arguments);
     cleanup_buffer struct buffer path = { 0 };

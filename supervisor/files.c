@@ -25,10 +25,12 @@ emit(void *context, const FileBatch *batch)
 static void
 stop_reading(UNUSED int number)
 {
+    /* NOLINTBEGIN(bugprone-signal-handler): POSIX lets a handler save and restore errno. */
     int saved = errno;
 
     close(STDIN_FILENO);
     errno = saved;
+    /* NOLINTEND(bugprone-signal-handler) */
 }
 
 /* Returns whether the input ended between two batches. */

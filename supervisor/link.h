@@ -8,7 +8,7 @@
 #include "nacre/link.pb-c.h"
 
 /* Takes the socket, which does not block. `folder` holds its name in the sandbox, or is NULL. */
-void link_listen(int listener, const char *folder);
+void link_listen(int fd, const char *folder);
 
 /* Whether a gateway is connected and keeps up. What commands can cause at will waits for this. */
 bool link_has_room(void);

@@ -71,7 +71,7 @@ capture(const struct sandbox *sandbox, const struct access *allowed, const struc
         return -1;
 
     const char *second = access("/bin/sh", X_OK) == 0 ? "/bin/sh" : sandbox->shell;
-    const char *const arguments[] = { sandbox->shell, "-c", SCRIPT, sandbox->shell, second };
+    const char *const arguments[] = { sandbox->shell, "-c", (SCRIPT), sandbox->shell, second };
     const struct launch launch = {
         .arguments = arguments,
         .n_arguments = COUNT(arguments),

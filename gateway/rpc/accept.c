@@ -59,6 +59,7 @@ refuse(int listener, int fd)
     return refused;
 }
 
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved. */
 int
 accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict length, int flags)
 {
@@ -73,3 +74,4 @@ accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict length, int fl
         }
     }
 }
+/* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

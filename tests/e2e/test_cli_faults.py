@@ -102,8 +102,12 @@ def test_a_port_that_is_not_a_gateways(stand_in):
         stand_in.register(server.getsockname()[1])
         assert "nothing is listening on 127.0.0.1:" in stand_in.cli("sandbox", "list").stderr
 
+        def hang_up():
+            connection, _ = server.accept()
+            connection.close()
+
         server.listen()
-        threading.Thread(target=lambda: server.accept()[0].close()).start()
+        threading.Thread(target=hang_up).start()
         assert "no TLS handshake" in stand_in.cli("sandbox", "list").stderr
 
 

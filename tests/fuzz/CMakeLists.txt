@@ -2,6 +2,8 @@
 # a line of its own, such as:
 #
 #     /* Libraries: policy yaml_tree */
+#
+# Without NACRE_FUZZ nothing is built, but clang-tidy still learns each file's flags.
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_custom_target(fuzzers)
 
@@ -11,7 +13,7 @@ foreach(source IN LISTS sources)
     string(REGEX MATCHALL "[A-Za-z0-9_:-]+" libraries "${line}")
 
     cmake_path(GET source STEM name)
-    add_executable(fuzz-${name} ${source})
+    add_executable(fuzz-${name} EXCLUDE_FROM_ALL ${source})
     add_dependencies(fuzzers fuzz-${name})
     target_link_libraries(fuzz-${name} PRIVATE ${libraries} base)
     target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer)

@@ -93,6 +93,16 @@ TEST(a_stranger_with_the_recorded_pid_is_left_alone)
     rig_finish();
 }
 
+static void
+recreate_for_ever(void)
+{
+    for (;;) {
+        rig_start();
+        driver->type->delete (driver, &job, sandbox.id, &error);
+        driver->type->create(driver, &job, &sandbox, &error);
+    }
+}
+
 TEST(a_gateway_may_be_killed_at_any_moment)
 {
     rig_create();
@@ -101,11 +111,8 @@ TEST(a_gateway_may_be_killed_at_any_moment)
         pid_t gateway = fork();
 
         CU_ASSERT_FATAL(gateway >= 0);
-        while (gateway == 0) {
-            rig_start();
-            driver->type->delete (driver, &job, sandbox.id, &error);
-            driver->type->create(driver, &job, &sandbox, &error);
-        }
+        if (gateway == 0)
+            recreate_for_ever();
         usleep((useconds_t)unit_random(12000));
         kill(gateway, SIGKILL);
         waitpid(gateway, NULL, 0);
