@@ -30,6 +30,7 @@ static struct {
     LIST_HEAD(, job) jobs;
     void (*closed)(void *context);
     void *context;
+    bool freed;
 } drivers;
 
 static void
@@ -178,6 +179,7 @@ close_if_idle(void)
 
     for (size_t i = 0; i < drivers.names.count; i++)
         drivers.slots[i].driver->type->close(drivers.slots[i].driver);
+    drivers.freed = true;
     drivers.closed(drivers.context);
 }
 
@@ -268,6 +270,9 @@ job_start(const struct job_type *type, struct driver *driver, void *context)
     job->context = context;
 
     LIST_INSERT_HEAD(&drivers.jobs, job, entry);
-    loop_work(run_job, end_job, job);
+
+    /* The loop is in its last turn, and the next start does what is left undone. */
+    if (!drivers.freed)
+        loop_work(run_job, end_job, job);
     return job;
 }

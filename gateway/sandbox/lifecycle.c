@@ -453,7 +453,10 @@ pursue(struct sandbox *sandbox, Intent intent)
     } else if (intent == INTENT__STOP) {
         disconnect(sandbox, "it is being stopped");
         enter(sandbox, PHASE(STOPPING), "Stopping");
-    } else if (sandbox->link == NULL && sandbox->phase != PHASE(PROVISIONING)) {
+    } else if (sandbox->link != NULL) {
+        /* A start has overtaken a stop. Nothing is to be done, but both callers are waiting. */
+        sandbox_announce(sandbox, SANDBOX_STATUS);
+    } else if (sandbox->phase != PHASE(PROVISIONING)) {
         enter(sandbox, PHASE(STARTING), "Starting");
     }
     try(sandbox, ATTEMPT_START);

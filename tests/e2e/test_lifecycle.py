@@ -51,6 +51,18 @@ def test_a_killed_sandbox_says_so_and_starts_again_with_its_files(gateway, sandb
     assert sh(sandbox, "cat /sandbox/file") == "kept\n"
 
 
+def test_a_stop_and_a_start_at_once_are_both_answered(gateway, sandbox):
+    target = {"workspace_scope": SCOPE, "name": sandbox.sandbox.name}
+
+    # The deadline is short of the gateway's patience, after which it answers anyway.
+    calls = [
+        gateway.stub.StopSandbox.future(pb.StopSandboxRequest(**target), timeout=18),
+        gateway.stub.StartSandbox.future(pb.StartSandboxRequest(**target), timeout=18),
+    ]
+
+    assert [call.code() for call in calls] == [StatusCode.OK] * 2
+
+
 def test_a_sandbox_is_kept_after_the_command_that_made_it(gateway):
     gateway.cli("sandbox", "create", "--name=kept", "--keep", "--", "true")
 
