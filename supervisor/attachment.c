@@ -12,7 +12,7 @@
 #define MAX_ATTACHMENTS 16
 #define HISTORY_SIZE MIB
 #define RELAY_SIZE (16 * KIB)
-#define FAREWELL_MS 10000
+#define FAREWELL_MS 30000
 
 enum {
     OUTPUTS = 2 /* stdout and stderr */
@@ -60,6 +60,7 @@ static struct timer farewell = { .due = report_main_exit };
 static TAILQ_HEAD(, attachment) attachments = TAILQ_HEAD_INITIALIZER(attachments);
 static size_t n_attachments;
 static struct attachment *in_control;
+static bool one_is_expected;
 
 static void
 end(struct attachment *attachment, Link__Exit *exit)
@@ -208,7 +209,7 @@ relay(void)
         }
     }
 
-    if (farewell.running && n_attachments == 0)
+    if (farewell.running && n_attachments == 0 && !one_is_expected)
         report_main_exit(&farewell);
 }
 
@@ -252,6 +253,12 @@ attachments_open(struct frame_fds *pipes, void (*exited)(uint64_t, Link__Exit *)
     state = RUNNING;
     relay();
     return 0;
+}
+
+void
+attachments_expect_one(void)
+{
+    one_is_expected = true;
 }
 
 void
@@ -301,6 +308,7 @@ attachment_start(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipe
     }
     TAILQ_INSERT_TAIL(&attachments, attachment, entry);
     n_attachments++;
+    one_is_expected = false;
 
     if (!exec->attach_read_only && in_control != NULL)
         launch_tell(attachment->readers[1].pipe.fd, "another client is typing; you can only watch");

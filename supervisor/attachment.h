@@ -17,6 +17,9 @@
 int attachments_open(struct frame_fds *pipes, void (*exited)(uint64_t stream, Link__Exit *),
                      struct error *);
 
+/* Gives the first attachment that time even if it has yet to come. */
+void attachments_expect_one(void);
+
 /* The main process has ended, and all that it wrote is in its pipes. */
 void attachments_hear_exit(const Link__Exit *);
 

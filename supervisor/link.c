@@ -172,6 +172,9 @@ configure(const Link__Configure *request)
         link_refuse(0, &error);
         log_fatal("%s", error.message);
     }
+
+    if (request->await_attachment)
+        attachments_expect_one();
     send_ready();
 }
 

@@ -169,13 +169,18 @@ judge(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news news, bo
 }
 
 void
-api_create_sandbox(struct rpc_call *call, const void *request)
+api_create_sandbox(struct rpc_call *call, const void *message)
 {
+    const CreateSandboxRequest *request = message;
     SandboxRecord record = SANDBOX_RECORD__INIT;
     struct error error;
 
-    if (make_record(call, request, &record, &error) < 0)
+    if (make_record(call, request, &record, &error) < 0) {
         rpc_fail(call, &error);
-    else
-        waiter_start(call, lifecycle_create(&record, rpc_caller(call)->name), PATIENCE_MS, judge);
+        return;
+    }
+
+    struct sandbox *sandbox = lifecycle_create(&record, rpc_caller(call)->name);
+    sandbox->awaits_attachment = request->await_main_process_attachment;
+    waiter_start(call, sandbox, PATIENCE_MS, judge);
 }

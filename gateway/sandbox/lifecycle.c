@@ -96,6 +96,8 @@ give_orders(struct sandbox *sandbox, struct error *error)
     Link__Configure *orders = spec_configure(sandbox->record, &sandbox->lifecycle->image, &arena);
 
     orders->max_processes = max_processes;
+    orders->await_attachment = sandbox->awaits_attachment;
+    sandbox->awaits_attachment = false;
     grant_add_placeholders(sandbox, orders->main, &arena);
     return link_configure(sandbox->link, orders, error);
 }

@@ -42,6 +42,7 @@ struct sandbox {
     SandboxRecord *record;
     struct arena providers_arena; /* has the spec's list of providers, once that has changed */
     bool recorded;                /* until then it may yet be refused, and is not acknowledged */
+    bool awaits_attachment;       /* to its main process, on its first start */
     struct journal journal;
 
     SandboxPhase phase;

@@ -4,7 +4,7 @@ import pytest
 from openshell._proto import openshell_pb2 as pb
 
 from harness.calls import sh
-from harness.gateway import WORKSPACE, wait_until
+from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.terminal import Terminal
 from harness.tunnels import OpenSsh
 
@@ -100,6 +100,23 @@ def test_a_sandbox_of_0_1_ends_with_it_once_all_is_delivered(gateway, status, fi
     result = OpenSsh(gateway, sandbox).run(MAIN, flags=["-s"], input=b"\n", text=False, check=False)
     assert (len(result.stdout), result.returncode) == (16 * MIB, status)
     wait_until(lambda: phase(gateway, sandbox) == final, "it has ended")
+
+
+def test_a_quick_one_waits_for_the_attachment_that_was_announced(gateway, stub):
+    request = pb.CreateSandboxRequest(
+        workspace_scope=SCOPE,
+        name="quick",
+        spec={"command": ["sh", "-c", "echo $$ | tee /tmp/pid"]},
+        await_main_process_attachment=True,
+    )
+    stub.CreateSandbox(request)
+    gateway.client.wait_ready("quick", workspace=WORKSPACE)
+    sandbox = gateway.client.get_session("quick", workspace=WORKSPACE)
+    ended = "until [ -s /tmp/pid ] && ! [ -e /proc/$(cat /tmp/pid) ]; do sleep 0.01; done"
+    pid = sh(sandbox, f"{ended}; cat /tmp/pid", timeout_seconds=60)
+
+    assert OpenSsh(gateway, sandbox).run(MAIN, flags=["-s"]).stdout == pid
+    wait_until(lambda: phase(gateway, sandbox) == pb.SANDBOX_PHASE_COMPLETED, "it has ended")
 
 
 def test_it_can_be_attached_to_after_the_gateway_has_restarted(new_gateway):
