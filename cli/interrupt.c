@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/eventfd.h>
 
+#include "base/cleanup.h"
 #include "cli/terminal.h"
 
 static volatile sig_atomic_t wake_fd = -1;
@@ -55,6 +56,15 @@ interrupt_defer(struct error *error)
     if (wake_fd < 0)
         wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     return wake_fd < 0 ? error_errno(error, "cannot prepare for signals") : 0;
+}
+
+void
+interrupt_undefer(void)
+{
+    int fd = wake_fd;
+
+    wake_fd = -1;
+    close_fd(&fd);
 }
 
 void

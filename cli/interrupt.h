@@ -17,6 +17,9 @@ void interrupt_install(void);
  */
 int interrupt_defer(struct error *);
 
+/* For a child of fork, which has no tidying to do: signals take effect at once again. */
+void interrupt_undefer(void);
+
 /* Whether a deferred signal, new or earlier, makes connection_wait fail. At first it does not. */
 void interrupt_set_cancelling(bool);
 

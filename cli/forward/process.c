@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "cli/forward/record.h"
+#include "cli/interrupt.h"
 #include "cli/output.h"
 
 /* In a detached process: where it tells its parent how the start went, until it has. */
@@ -75,6 +76,7 @@ run_detached(struct context *context, const struct forward *forward)
 {
     struct error error;
 
+    interrupt_undefer();
     if (leave_caller(forward->listener, &error) == 0)
         forward_relay(context, forward, serving_detached, &error);
     tell_parent(&error);

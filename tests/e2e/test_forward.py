@@ -21,6 +21,14 @@ from harness.processes import resident_bytes
 from harness.tunnels import Tunnel, dial, exchange, free_port, listens, new_token, start_echo
 
 MIB = 1 << 20
+SERVE_ONCE = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+print("listening", flush=True)
+peer, _ = listener.accept()
+peer.send(b"hi")
+peer.recv(1)
+"""
 
 
 @pytest.fixture(scope="module")
@@ -223,6 +231,24 @@ def test_create_forwards_before_the_command_and_checks_the_port_first(gateway):
         assert "second" not in gateway.cli("sandbox", "list").stdout
     finally:
         gateway.cli("sandbox", "delete", "web")
+    wait_until(lambda: not forwards(gateway), "the forward has ended")
+
+
+def test_a_forward_of_no_keep_lasts_as_long_as_the_command(gateway):
+    port = free_port()
+    command = [gateway.bin / "openshell", "sandbox", "create", "--forward", str(port), "--no-keep"]
+    command += ["--", "python3", "-c", SERVE_ONCE, str(port)]
+
+    with subprocess.Popen(
+        command, env=gateway.env, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE
+    ) as process:
+        try:
+            assert b"listening\n" in process.stdout
+            with dial(port) as peer:
+                assert peer.recv(2) == b"hi"
+            assert process.wait(timeout=60) == 0
+        finally:
+            process.terminate()
     wait_until(lambda: not forwards(gateway), "the forward has ended")
 
 

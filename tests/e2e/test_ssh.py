@@ -5,7 +5,10 @@ import json
 import os
 import random
 import shutil
+import socket
 import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -112,6 +115,38 @@ def test_a_shell_has_a_terminal_its_size_and_ctrl_c(ssh):
         terminal.resize((40, 120))
         terminal.type("until [ \"$(stty size)\" = '40 120' ]; do sleep 0.01; done; exit 7\n")
         assert terminal.wait() == 7
+
+
+# OpenSSH's client has no way to send a signal, and libssh's has.
+SIGNAL_CLIENT = """
+import ctypes, sys
+lib, pointer = ctypes.CDLL("libssh.so.4"), ctypes.c_void_p
+lib.ssh_new.restype = lib.ssh_channel_new.restype = pointer
+session, output = pointer(lib.ssh_new()), ctypes.create_string_buffer(99)
+
+SSH_OPTIONS_HOST, SSH_OPTIONS_FD = 0, 3
+lib.ssh_options_set(session, SSH_OPTIONS_HOST, b"sandbox.invalid")
+lib.ssh_options_set(session, SSH_OPTIONS_FD, ctypes.byref(ctypes.c_int(0)))
+assert lib.ssh_connect(session) == lib.ssh_userauth_none(session, None) == 0
+
+channel = pointer(lib.ssh_channel_new(session))
+assert lib.ssh_channel_open_session(channel) == 0
+assert lib.ssh_channel_request_exec(channel, sys.argv[1].encode()) == 0
+assert lib.ssh_channel_read(channel, output, 1, 0) == 1
+for name in (b"UNKNOWN", b"USR1"):
+    lib.ssh_channel_request_send_signal(channel, name)
+print(lib.ssh_channel_get_exit_status(channel))
+"""
+
+
+def test_a_signal_reaches_the_command_and_its_children(gateway, shared):
+    script = "trap 'exit 33' USR1; sh -c 'echo; exec sleep 300'"
+    proxy = [gateway.bin / "openshell", "ssh-proxy", "--name", shared.sandbox.name]
+    near, far = socket.socketpair()
+
+    with far, subprocess.Popen(proxy, env=gateway.env, stdin=far, stdout=far), near:
+        client = [sys.executable, "-c", SIGNAL_CLIENT, script]
+        assert programs.run(client, env=gateway.env, stdin=near).stdout == "33\n"
 
 
 def test_a_background_process_neither_delays_the_exit_nor_dies(ssh):
