@@ -16,9 +16,9 @@ import websockets.sync.client
 import websockets.sync.server
 
 from harness.calls import Output, exec_request, python
-from harness.ends import PROXY
+from harness.ends import KINDS, PROXY, Ends
 from harness.gateway import wait_until
-from harness.network import allowing, decisions, status_of
+from harness.network import allowing, decisions, set_policy, status_of
 
 pytestmark = pytest.mark.every_driver
 
@@ -141,6 +141,21 @@ def test_with_request_rules_only_http_passes(ends, tls):
     assert client.read() == b""
     assert not server.was_dialled
     assert_logged(ends, server.host, "protocol: tcp")
+
+
+def test_request_rules_that_come_later_bind_a_silent_connection_and_end_a_tunnel(network_gateway):
+    ends = Ends(network_gateway)
+
+    with ends.cleanup:
+        silent, silent_server = ends.open("open")
+        talking, talking_server = ends.open("open")
+        unused = silent_server.accept()
+        assert_talks(talking, talking_server.accept())
+
+        rules = {"host": "*.open.example.com", "port": 80} | KINDS["rest"]
+        set_policy(network_gateway, ends.sandbox, allowing(rules))
+        silent.send(b"\0up")
+        assert (talking.read(), silent.read(), unused.read()) == (b"", b"", b"")
 
 
 def test_bytes_sent_along_with_a_connect_arrive_and_a_half_close_is_passed_on(ends):
