@@ -20,6 +20,8 @@ from openshell._proto import sandbox_pb2
 from bench.measuring import MIB, Bench, Figure, run
 
 ADDRESS, SCALE, FOLDER = sys.argv[1], float(sys.argv[2]), Path(sys.argv[3])
+NGINX_PROGRAM, SQUID_PROGRAM = sys.argv[4:6]
+SQUID_SHARE = Path(SQUID_PROGRAM).parents[1] / "share"
 LARGE_MIB = 128
 SMALL_REQUESTS = 1000
 
@@ -30,6 +32,11 @@ pid %(name)s.pid;
 events {}
 http {
     access_log off;
+    client_body_temp_path body;
+    fastcgi_temp_path body;
+    proxy_temp_path body;
+    scgi_temp_path body;
+    uwsgi_temp_path body;
     keepalive_requests 1000000;
     ssl_protocols TLSv1.3;
     ssl_conf_command Ciphersuites TLS_AES_128_GCM_SHA256;
@@ -81,6 +88,11 @@ pinger_enable off
 shutdown_lifetime 0 seconds
 visible_hostname bench
 dns_nameservers 127.0.0.1
+mime_table /dev/null
+icon_directory {SQUID_SHARE}/squid/icons
+error_directory {SQUID_SHARE}/squid-langpack/templates
+logfile_daemon /bin/true
+unlinkd_program /bin/true
 """
 
 
@@ -104,13 +116,13 @@ def is_listening(port: int) -> bool:
 
 def nginx(name: str, port: int, rest: str) -> contextlib.AbstractContextManager[None]:
     (FOLDER / f"{name}.conf").write_text(NGINX % {"name": name, "rest": rest})
-    return serving(port, "/usr/sbin/nginx", "-p", str(FOLDER), "-c", f"{name}.conf", "-e", "stderr")
+    return serving(port, NGINX_PROGRAM, "-p", str(FOLDER), "-c", f"{name}.conf", "-e", "stderr")
 
 
 def squid() -> contextlib.AbstractContextManager[None]:
     (FOLDER / "squid.conf").write_text(SQUID)
     name = f"bench{os.getpid()}"
-    return serving(3128, "/usr/sbin/squid", "-N", "-n", name, "-f", f"{FOLDER}/squid.conf")
+    return serving(3128, SQUID_PROGRAM, "-N", "-n", name, "-f", f"{FOLDER}/squid.conf")
 
 
 def make_files() -> None:

@@ -11,6 +11,7 @@ import threading
 import grpc
 import pytest
 
+from harness import programs
 from harness.calls import sh
 from harness.gateway import wait_until
 from harness.network import Handler, Server
@@ -29,6 +30,10 @@ events {}
 http {
     access_log off;
     client_body_temp_path body;
+    fastcgi_temp_path body;
+    proxy_temp_path body;
+    scgi_temp_path body;
+    uwsgi_temp_path body;
     client_max_body_size 0;
     keepalive_requests 50;
     ssl_protocols TLSv1.2 TLSv1.3;
@@ -62,7 +67,7 @@ def nginx(network, tmp_path_factory):
     (folder / "nginx.conf").write_text(NGINX % "".join(SITE % site for site in sites))
     (folder / "large").write_bytes(LARGE)
 
-    command = ["/usr/sbin/nginx", "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
+    command = [programs.server("nginx"), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     with network.inside(subprocess.Popen, command) as process:
         try:
             wait_until((folder / "nginx.pid").exists, "nginx listens")

@@ -55,3 +55,8 @@ def run(command, *, check=True, **options):
     if check and result.returncode != 0:
         pytest.fail(f"{command} gave {result.returncode}:\n{result.stdout}\n{result.stderr}")
     return result
+
+
+def server(name):
+    """The path of Debian's docker-registry or nginx."""
+    return run([ROOT / "tests/rigs/server-program", name], timeout=600).stdout.strip()

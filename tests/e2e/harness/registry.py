@@ -82,8 +82,7 @@ class Registry:
         settings |= {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(store)}}}
         (folder / "settings.yaml").write_text(json.dumps(settings))
 
-        script = programs.ROOT / "tests/rigs/registry-program"
-        command = [programs.run([script], timeout=600).stdout.strip(), "serve", "settings.yaml"]
+        command = [programs.server("docker-registry"), "serve", "settings.yaml"]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(command, cwd=folder, stdout=log, stderr=log, env={})
 
