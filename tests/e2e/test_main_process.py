@@ -122,7 +122,11 @@ def test_a_quick_one_waits_for_the_attachment_that_was_announced(gateway, stub):
 def test_it_can_be_attached_to_after_the_gateway_has_restarted(new_gateway):
     gateway = new_gateway().start()
     sandbox = outliving(gateway, "echo before; read -r line; echo $line")
-    gateway.restart()
+
+    with OpenSsh(gateway, sandbox).start(MAIN, flags=["-s"]) as process:
+        assert process.stdout.readline() == b"before\n"
+        gateway.restart()
+        assert process.wait(timeout=30) == 255
 
     result = OpenSsh(gateway, sandbox).run(MAIN, flags=["-s"], input="after\n")
     assert result.stdout == "before\nafter\n"

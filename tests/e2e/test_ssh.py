@@ -1,6 +1,6 @@
 """OpenSSH's client against the SSH server, with the configuration that our CLI prints."""
 
-import hashlib
+import contextlib
 import json
 import os
 import random
@@ -12,9 +12,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from grpc import StatusCode
+from openshell._proto import openshell_pb2 as pb
 
 from harness import programs
-from harness.calls import sh
+from harness.calls import refused, sh
 from harness.gateway import wait_until
 from harness.processes import sleepers, status, unique_seconds
 from harness.terminal import Terminal
@@ -83,8 +85,7 @@ def test_a_command_gets_the_placeholders_of_providers(gateway, sandbox):
 def test_much_data_passes_both_ways_at_once(ssh, flags):
     data = random.Random(2).randbytes(8 * MIB)
     result = ssh.run("tee /dev/stderr", input=data, text=False, flags=flags)
-    assert result.stdout == data
-    assert hashlib.sha256(result.stderr).digest() == hashlib.sha256(data).digest()
+    assert [result.stdout == data, result.stderr == data] == [True, True]
 
 
 def test_slow_readers_on_both_sides_lose_nothing_and_cost_no_memory(gateway, ssh, server):
@@ -190,6 +191,32 @@ def test_what_is_not_ssh_ends_only_its_own_connection(stub, ssh, shared):
         tunnel.send(b"SSH-2.0-test\r\n" + b"\xff" * 64)
         list(tunnel.call)
     assert ssh.run("echo fine").stdout == "fine\n"
+
+
+def test_connections_are_limited_and_leave_nothing_behind(gateway, stub, sandbox):
+    def descriptors():
+        return len(list(Path(f"/proc/{gateway.process.pid}/fd").iterdir()))
+
+    # The stub connects at its first call.
+    stub.Health(pb.HealthRequest())
+    before = descriptors()
+
+    with contextlib.ExitStack() as stack:
+        for tunnel in [stack.enter_context(Tunnel(stub, sandbox)) for _ in range(64)]:
+            assert tunnel.receive()
+        with Tunnel(stub, sandbox) as tunnel, refused(StatusCode.RESOURCE_EXHAUSTED, "64 SSH"):
+            tunnel.receive()
+
+    wait_until(lambda: descriptors() <= before and not servers(gateway), "all is freed")
+    assert OpenSsh(gateway, sandbox).run("echo room").stdout == "room\n"
+
+
+def test_it_works_for_a_gateway_without_root(new_gateway):
+    gateway = new_gateway(ordinary_user=True).start()
+    ssh = OpenSsh(gateway, gateway.create())
+
+    ssh.tool("scp", __file__, f"{ssh.host}:copy")
+    assert ssh.run("cat copy > /dev/stdout").stdout == Path(__file__).read_text()
 
 
 def through_socks(proxy, host, port):

@@ -53,7 +53,10 @@ def batch(ssh, script, **options):
 
 
 @pytest.mark.every_driver
-def test_scp_copies_a_tree_in_and_out(ssh, shared, tree, tmp_path):
+def test_scp_copies_a_tree_in_and_out(ssh, shared, driver, tree, tmp_path):
+    if driver.name != "local":
+        assert sh(shared, "find /usr -name sshd -o -name sftp-server") == ""
+
     ssh.tool("scp", "-rp", tree, f"{ssh.host}:copied")
     assert sh(shared, "stat -c %u:%a copied/run") == sh(shared, "echo $(id -u):750")
 
