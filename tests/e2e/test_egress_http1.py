@@ -8,7 +8,7 @@ import pytest
 from harness.calls import python
 from harness.ends import PROXY
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 GET = b"GET / HTTP/1.1\r\n\r\n"
 POST = b"POST / HTTP/1.1\r\n"

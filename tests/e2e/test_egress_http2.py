@@ -16,7 +16,7 @@ from harness.calls import sh
 from harness.gateway import wait_until
 from harness.network import Handler, Server
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 LARGE = random.Random(1).randbytes(12 << 20)
 CURL = "curl -sS --cacert $NODE_EXTRA_CA_CERTS"

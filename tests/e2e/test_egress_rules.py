@@ -8,7 +8,7 @@ from harness.ends import ENFORCE
 from harness.gateway import wait_until
 from harness.network import allowing, decisions, status_of
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 METHODS = ["GET", "OPTIONS", "POST", "PUT", "PATCH", "DELETE"]
 READ_ONLY = {"access": "NETWORK_ACCESS_PRESET_READ_ONLY"}

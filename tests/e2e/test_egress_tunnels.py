@@ -20,7 +20,7 @@ from harness.ends import KINDS, PROXY, Ends
 from harness.gateway import wait_until
 from harness.network import allowing, decisions, set_policy, status_of
 
-pytestmark = pytest.mark.every_driver
+pytestmark = pytest.mark.local_and_docker
 
 UPGRADE = b"Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n"
 FRAME = b"\x81\x05hello"
