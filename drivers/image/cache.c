@@ -220,10 +220,19 @@ int
 cache_commit_draft(struct draft *draft, const char *id, json_t *configuration, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
-    json_auto_t *description = json_pack("{sIsO?}", "size", (json_int_t)draft->unpacking.bytes,
-                                         "config", json_at(configuration, "config"));
+    const json_t *config = json_at(configuration, "config");
+    json_auto_t *description =
+        json_pack("{s:I, s:{s:O?, s:O?, s:O?}}", "size", (json_int_t)draft->unpacking.bytes,
+                  "config", "User", json_at(config, "User"), "WorkingDir",
+                  json_at(config, "WorkingDir"), "Env", json_at(config, "Env"));
 
+    /* One description that cannot be read back would spoil the list of all images. */
     cleanup_free char *text = must_allocate(json_dumps(description, JSON_COMPACT));
+    if (strlen(text) > JSON_MAX_FILE_SIZE)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "its ENV, USER and WORKDIR are over the limit of %zu bytes",
+                         JSON_MAX_FILE_SIZE);
+
     const char *path = arena_printf(&arena, "%s/" DESCRIPTION, draft->path);
     if (file_replace(path, text, strlen(text), 0600, error) < 0)
         return -1;

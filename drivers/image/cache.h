@@ -4,7 +4,7 @@
  *     names.json                 each name, with the id of its image
  *     holds/HOLDER               a link to nowhere, whose text is an id
  *     unpacked/HEX/root/         an image's files
- *     unpacked/HEX/image.json    its size, and the "config" of its configuration
+ *     unpacked/HEX/image.json    its size, USER, WORKDIR and ENV
  *     scratch/                   what is being made or removed
  *
  * An image's id is the SHA-256 of its configuration, which has the digests of its layers.

@@ -173,6 +173,15 @@ def test_a_bad_archive_is_refused_with_the_cause(gateway):
     assert listed(gateway) == before
 
 
+def test_an_image_with_a_huge_configuration_harms_no_other(gateway):
+    huge = "x" * (5 << 20)
+    load(gateway, marked("a", config={"Labels": {"a": huge}}).archive("localhost/labelled"))
+    result = load(gateway, marked("b", config={"Env": [f"A={huge}"]}).archive(), check=False)
+
+    assert "localhost/labelled:latest" in listed(gateway)
+    assert b"ENV" in result.stderr
+
+
 def hard_link(name, target):
     entry = tarfile.TarInfo(name)
     entry.type, entry.linkname = tarfile.LNKTYPE, target
