@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "drivers/docker/find.h"
+#include "drivers/docker/volumes.h"
 #include "drivers/engine/api.h"
 #include "drivers/engine/share.h"
 
@@ -95,20 +96,6 @@ environment(struct arena *arena, const json_t *image)
     return names;
 }
 
-/* The image's volumes are made in any case. Labels let us find them without the container. */
-static json_t *
-labelled_volumes(const struct engine_container *container)
-{
-    json_t *mounts = json_array(), *unused;
-    const char *path;
-
-    json_object_foreach(json_at(container->image, "Config.Volumes"), path, unused)
-        json_array_append_new(mounts,
-                              json_pack("{s:s, s:s, s:{s:O}}", "Type", "volume", "Target", path,
-                                        "VolumeOptions", "Labels", container->labels));
-    return mounts;
-}
-
 static void
 add_limits(json_t *host, const struct engine_container *container)
 {
@@ -155,7 +142,7 @@ host_config(const struct engine_container *container)
         "Tmpfs", ENGINE_PRIVATE_FOLDER, "mode=0700,size=64k",
         "Binds", container->share->supervisor, ":" ENGINE_SUPERVISOR ":ro,z",
                  container->share->link_folder, ":" ENGINE_LINK_FOLDER ":Z",
-        "Mounts", labelled_volumes(container),
+        "Mounts", volumes_labelled(container),
         "LogConfig", "Type", "json-file",
                      "Config", "max-size", json_sprintf("%d", ENGINE_MAX_LOG_SIZE), "max-file", "1");
     /* clang-format on */
@@ -169,14 +156,18 @@ create(struct engine_client *client, const struct engine_container *container, s
 {
     struct arena *arena = &client->job->arena;
     const char *folder = container->share->link_folder;
+    size_t n_volumes = json_object_size(json_at(container->image, "Config.Volumes"));
 
     if (strchr(folder, ':') != NULL || !text_is_utf8(folder, strlen(folder)))
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "Docker cannot mount %s, which has a colon or is not UTF-8; set "
                          "XDG_STATE_HOME to another folder",
                          folder);
-    if (container->sandbox->disk_bytes != 0 &&
-        json_object_size(json_at(container->image, "Config.Volumes")) > 0)
+    if (n_volumes > VOLUMES_MAX)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "the image has %zu volumes, which is over the limit of %d", n_volumes,
+                         VOLUMES_MAX);
+    if (container->sandbox->disk_bytes != 0 && n_volumes > 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the image has a VOLUME, which Docker's disk limit does not cover; leave "
                          "out one or the other");
@@ -201,24 +192,6 @@ create(struct engine_client *client, const struct engine_container *container, s
     return api_call(client, "POST", path, must_allocate(body), error);
 }
 
-static int
-sweep_volumes(struct engine_client *client, const char *id, struct error *error)
-{
-    struct arena *arena = &client->job->arena;
-    const char *filter = api_label_filter(client, ENGINE_LABEL_SANDBOX, id);
-    json_auto_t *list = api_get(client, arena_printf(arena, "/volumes?filters=%s", filter), error);
-    const json_t *volume;
-    size_t i;
-
-    json_array_foreach(json_at(list, "Volumes"), i, volume) {
-        const char *path = arena_printf(arena, "/volumes/%s", json_text_at(volume, "Name"));
-
-        if (api_call(client, "DELETE", path, NULL, error) < 0 && error->code != ERROR_NOT_FOUND)
-            return error_wrap(error, "cannot remove a volume");
-    }
-    return list != NULL ? 0 : -1;
-}
-
 static struct driver *
 open_docker(const struct driver_settings *settings, struct error *error)
 {
@@ -228,7 +201,8 @@ open_docker(const struct driver_settings *settings, struct error *error)
         .find = docker_find,
         .describe = describe,
         .create = create,
-        .sweep = sweep_volumes,
+        .check_start = volumes_check,
+        .sweep = volumes_sweep,
     };
 
     return engine_open(&docker_driver, &docker, settings, error);

@@ -205,7 +205,11 @@ await_link(struct engine_client *client, const char *id, struct driver_link *lin
 static int
 start_container(struct engine_client *client, const char *id, struct error *error)
 {
-    if (api_call(client, "POST", container_path(client, id, "/start"), NULL, error) == 0)
+    const struct engine_kind *kind = client->engine->kind;
+
+    if ((kind->check_start == NULL ||
+         kind->check_start(client, container_path(client, id, ""), error) == 0) &&
+        api_call(client, "POST", container_path(client, id, "/start"), NULL, error) == 0)
         return 0;
     if (error->code == ERROR_NOT_FOUND)
         return explain_absence(client, error);

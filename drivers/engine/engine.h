@@ -95,6 +95,9 @@ struct engine_kind {
 
     int (*create)(struct engine_client *, const struct engine_container *, struct error *);
 
+    /* Refuses a container, given by its path in the API, that is unsafe to start. May be NULL. */
+    int (*check_start)(struct engine_client *, const char *container_path, struct error *);
+
     /* Removes what outlasts a container that someone else removed. May be NULL. */
     int (*sweep)(struct engine_client *, const char *id, struct error *);
 };

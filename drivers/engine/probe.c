@@ -53,10 +53,11 @@ engine_probe(struct driver *driver, struct driver_job *job,
         /* Each of these errors ends with what to do. */
         char *detail = arena_strdup(arena, error.message), *remedy = strrchr(detail, ';');
 
-        if (remedy != NULL)
-            *remedy = '\0';
-        report(capabilities, (struct driver_check){ "engine", CHECK_FAILED, detail,
-                                                    remedy != NULL ? remedy + 2 : NULL });
+        if (remedy != NULL) {
+            *remedy++ = '\0';
+            remedy += strspn(remedy, " ");
+        }
+        report(capabilities, (struct driver_check){ "engine", CHECK_FAILED, detail, remedy });
         return;
     }
 

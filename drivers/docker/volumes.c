@@ -1,0 +1,167 @@
+#include "drivers/docker/volumes.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "base/base64.h"
+#include "base/text.h"
+
+#define GO_MODE_SYMLINK (1 << 27)
+
+json_t *
+volumes_labelled(const struct engine_container *container)
+{
+    json_auto_t *seen = json_object();
+    json_t *mounts = json_array(), *unused;
+    const char *path;
+
+    json_object_foreach(json_at(container->image, "Config.Volumes"), path, unused) {
+        size_t length = strlen(path);
+
+        while (length > 1 && path[length - 1] == '/')
+            length--;
+
+        /* From us Docker takes neither a relative path nor one twice. From an image it does. */
+        if (*path != '/' || json_object_getn(seen, path, length) != NULL)
+            continue;
+
+        json_object_setn_new(seen, path, length, json_true());
+        json_array_append_new(mounts,
+                              json_pack("{s:s, s:s, s:{s:O}}", "Type", "volume", "Target", path,
+                                        "VolumeOptions", "Labels", container->labels));
+    }
+    return mounts;
+}
+
+/* Returns whether a call to /archive is about a link, or -1. */
+static int
+is_link(struct engine_client *client, const char *call, struct error *error)
+{
+    cleanup_buffer struct buffer text = { 0 };
+
+    if (api_call(client, "HEAD", call, NULL, error) < 0)
+        return error->code == ERROR_NOT_FOUND ? 0 : -1;
+
+    const char *digits =
+        http_header(&client->response, &client->job->arena, "X-Docker-Container-Path-Stat");
+    json_auto_t *status = digits != NULL && base64_decode(&text, digits)
+                              ? json_loads(buffer_text(&text), 0, NULL)
+                              : NULL;
+    if (!json_is_integer(json_at(status, "mode")))
+        return error_set(error, ERROR_FAILED_PRECONDITION, "Docker does not say what is there");
+    return (json_integer_value(json_at(status, "mode")) & GO_MODE_SYMLINK) != 0;
+}
+
+/* The link's own text. Docker's status tells only where it ends, and not what it goes through. */
+static const char *
+read_link(struct engine_client *client, const char *call, struct error *error)
+{
+    const struct buffer *body = &client->response.body;
+    struct archive_entry *entry;
+    const char *target = NULL;
+
+    if (api_call(client, "GET", call, NULL, error) < 0)
+        return NULL;
+
+    struct archive *tar = must_allocate(archive_read_new());
+    archive_read_support_format_tar(tar);
+    if (archive_read_open_memory(tar, body->data, body->size) == ARCHIVE_OK &&
+        archive_read_next_header(tar, &entry) >= ARCHIVE_WARN && entry != NULL &&
+        archive_entry_symlink(entry) != NULL)
+        target = arena_strdup(&client->job->arena, archive_entry_symlink(entry));
+    else
+        error_set(error, ERROR_FAILED_PRECONDITION, "Docker does not say where a link leads");
+
+    archive_read_free(tar);
+    return target;
+}
+
+/* These are mounted anew at each start, so what Docker shows of them now says nothing. */
+static bool
+is_system_folder(const char *name)
+{
+    return text_equal(name, "dev") || text_equal(name, "proc") || text_equal(name, "sys");
+}
+
+static int
+refuse(const char *fault, struct error *error)
+{
+    return error_set(error, ERROR_FAILED_PRECONDITION,
+                     "%s, so it could cover the supervisor; use an image without that VOLUME, or "
+                     "another driver",
+                     fault);
+}
+
+/* Goes down the path as the runtime will. */
+static int
+check_path(struct engine_client *client, const char *container, const char *path,
+           struct error *error)
+{
+    struct arena *arena = &client->job->arena;
+    char *rest = arena_strdup(arena, path);
+    struct strings names = { 0 };
+    unsigned steps = 0;
+
+    for (const char *name; (name = strsep(&rest, "/")) != NULL;) {
+        if (text_equal(name, "..") && names.count > 0)
+            names.count--;
+        if (text_empty(name) || text_equal(name, ".") || text_equal(name, ".."))
+            continue;
+        if (++steps > VOLUMES_MAX_STEPS)
+            return refuse("its path is too long to follow", error);
+        if (names.count == 0 && is_system_folder(name))
+            return refuse(arena_printf(arena, "it leads into /%s", name), error);
+
+        strings_add(&names, arena, name);
+        const char *call =
+            arena_printf(arena, "%s/archive?path=/%s", container,
+                         http_escape(arena, text_join(arena, names.items, names.count, "/")));
+        int linked = is_link(client, call, error);
+        if (linked == 0)
+            continue;
+
+        const char *target = linked < 0 ? NULL : read_link(client, call, error);
+        if (target == NULL)
+            return -1;
+        names.count = *target == '/' ? 0 : names.count - 1;
+        rest = arena_printf(arena, "%s/%s", target, rest != NULL ? rest : "");
+    }
+    return names.count == 0 ? refuse("it leads to /", error) : 0;
+}
+
+/* Before each start, since a command may have made a link in the last run. */
+int
+volumes_check(struct engine_client *client, const char *container_path, struct error *error)
+{
+    struct arena *arena = &client->job->arena;
+    json_auto_t *container = api_get(client, arena_printf(arena, "%s/json", container_path), error);
+    const json_t *mount;
+    size_t i;
+
+    json_array_foreach(json_at(container, "Mounts"), i, mount) {
+        const char *path = json_text_at(mount, "Destination");
+
+        if (text_equal(json_text_at(mount, "Type"), "volume") &&
+            check_path(client, container_path, path, error) < 0)
+            return error_wrap(error, "the image's VOLUME %.200s", text_escaped(arena, path));
+    }
+    return container != NULL ? 0 : -1;
+}
+
+int
+volumes_sweep(struct engine_client *client, const char *id, struct error *error)
+{
+    struct arena *arena = &client->job->arena;
+    const char *filter = api_label_filter(client, ENGINE_LABEL_SANDBOX, id);
+    json_auto_t *list = api_get(client, arena_printf(arena, "/volumes?filters=%s", filter), error);
+    const json_t *volume;
+    size_t i;
+
+    json_array_foreach(json_at(list, "Volumes"), i, volume) {
+        const char *path = arena_printf(arena, "/volumes/%s", json_text_at(volume, "Name"));
+
+        if (api_call(client, "DELETE", path, NULL, error) < 0 && error->code != ERROR_NOT_FOUND)
+            return error_wrap(error, "cannot remove a volume");
+    }
+    return list != NULL ? 0 : -1;
+}

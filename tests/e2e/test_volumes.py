@@ -1,0 +1,67 @@
+"""An image's VOLUME lines, which Docker always obeys and Podman is told to ignore."""
+
+import json
+
+import grpc
+import pytest
+
+from harness.lifecycle import await_ready, failure, from_image, start, stop
+from rigs import images
+
+pytestmark = pytest.mark.every_engine
+
+IMPOSTOR = b"#!/bin/sh\necho an impostor ran\n"
+
+
+def load(gateway, name, files, *volumes):
+    layer = images.tar(images.busybox() | files, 0o777)
+    config = {
+        "os": "linux",
+        "architecture": images.ARCHITECTURE,
+        "config": {"WorkingDir": "/app", "Volumes": {path: {} for path in volumes}},
+        "rootfs": {"type": "layers", "diff_ids": [images.digest(layer)]},
+    }
+    manifest = [{"Config": "config", "RepoTags": [f"localhost/{name}:latest"], "Layers": ["layer"]}]
+    parts = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    gateway.cli("image", "load", input=images.tar(parts | {"layer": layer}), text=False)
+    return f"localhost/{name}"
+
+
+def sh(sandbox, script):
+    """These images have no bash."""
+    result = sandbox.exec(["sh", "-c", script])
+    assert result.exit_code == 0, result
+    return result.stdout
+
+
+def test_a_volume_may_be_relative_repeated_or_behind_a_link(gateway):
+    files = {"run/app/a": b"1", "var/run": "../run", "data/b": b"2", "near/c": b"3"}
+    image = load(gateway, "untidy", files, "/var/run/app", "/data", "/data/", "near")
+    sandbox = gateway.create(spec=from_image(image))
+
+    assert sh(sandbox, "stat -c %s /var/run/app/a /data/b /near/c") == "1\n1\n1\n"
+
+
+@pytest.mark.parametrize("target", ["/dev/nacre", "../../../dev/nacre"], ids=["absolute", "upward"])
+def test_a_volume_of_the_images_cannot_cover_the_supervisor(gateway, driver, target):
+    files = {"dev/nacre/nacre-supervisor": IMPOSTOR, "a/b/c/d": target}
+    image = load(gateway, f"covering-{len(target)}", files, "/a/b/c/d")
+
+    if driver.name == "docker":
+        assert "VOLUME /a/b/c/d: it leads into /dev" in failure(gateway, image)
+    else:
+        assert sh(gateway.create(spec=from_image(image)), "id -u") == "1000\n"
+
+
+def test_a_command_cannot_move_a_volume_over_the_supervisor(gateway, driver):
+    image = load(gateway, "movable", {"app": None}, "/app/a/b/c")
+    sandbox = gateway.create(spec=from_image(image))
+    sh(sandbox, "mkdir -p a && mv a old && mkdir -p a/b && ln -s /dev/nacre a/b/c")
+    stop(gateway, sandbox)
+
+    if driver.name == "docker":
+        with pytest.raises(grpc.RpcError, match="it leads into /dev"):
+            start(gateway, sandbox)
+    else:
+        start(gateway, sandbox)
+        assert sh(await_ready(gateway, sandbox.sandbox.name), "id -u") == "1000\n"
