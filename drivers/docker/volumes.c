@@ -1,12 +1,7 @@
 #include "drivers/docker/volumes.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
-#include "base/base64.h"
 #include "base/text.h"
-
-#define GO_MODE_SYMLINK (1 << 27)
+#include "drivers/engine/links.h"
 
 json_t *
 volumes_labelled(const struct engine_container *container)
@@ -31,49 +26,6 @@ volumes_labelled(const struct engine_container *container)
                                         "VolumeOptions", "Labels", container->labels));
     }
     return mounts;
-}
-
-/* Returns whether a call to /archive is about a link, or -1. */
-static int
-is_link(struct engine_client *client, const char *call, struct error *error)
-{
-    cleanup_buffer struct buffer text = { 0 };
-
-    if (api_call(client, "HEAD", call, NULL, error) < 0)
-        return error->code == ERROR_NOT_FOUND ? 0 : -1;
-
-    const char *digits =
-        http_header(&client->response, &client->job->arena, "X-Docker-Container-Path-Stat");
-    json_auto_t *status = digits != NULL && base64_decode(&text, digits)
-                              ? json_loads(buffer_text(&text), 0, NULL)
-                              : NULL;
-    if (!json_is_integer(json_at(status, "mode")))
-        return error_set(error, ERROR_FAILED_PRECONDITION, "Docker does not say what is there");
-    return (json_integer_value(json_at(status, "mode")) & GO_MODE_SYMLINK) != 0;
-}
-
-/* The link's own text. Docker's status tells only where it ends, and not what it goes through. */
-static const char *
-read_link(struct engine_client *client, const char *call, struct error *error)
-{
-    const struct buffer *body = &client->response.body;
-    struct archive_entry *entry;
-    const char *target = NULL;
-
-    if (api_call(client, "GET", call, NULL, error) < 0)
-        return NULL;
-
-    struct archive *tar = must_allocate(archive_read_new());
-    archive_read_support_format_tar(tar);
-    if (archive_read_open_memory(tar, body->data, body->size) == ARCHIVE_OK &&
-        archive_read_next_header(tar, &entry) >= ARCHIVE_WARN && entry != NULL &&
-        archive_entry_symlink(entry) != NULL)
-        target = arena_strdup(&client->job->arena, archive_entry_symlink(entry));
-    else
-        error_set(error, ERROR_FAILED_PRECONDITION, "Docker does not say where a link leads");
-
-    archive_read_free(tar);
-    return target;
 }
 
 /* These are mounted anew at each start, so what Docker shows of them now says nothing. */
@@ -113,14 +65,13 @@ check_path(struct engine_client *client, const char *container, const char *path
             return refuse(arena_printf(arena, "it leads into /%s", name), error);
 
         strings_add(&names, arena, name);
-        const char *call =
-            arena_printf(arena, "%s/archive?path=/%s", container,
-                         http_escape(arena, text_join(arena, names.items, names.count, "/")));
-        int linked = is_link(client, call, error);
+        const char *here =
+            arena_printf(arena, "/%s", text_join(arena, names.items, names.count, "/"));
+        int linked = links_exist(client, container, here, error);
         if (linked == 0)
             continue;
 
-        const char *target = linked < 0 ? NULL : read_link(client, call, error);
+        const char *target = linked < 0 ? NULL : links_read(client, container, here, error);
         if (target == NULL)
             return -1;
         names.count = *target == '/' ? 0 : names.count - 1;

@@ -9,6 +9,7 @@ target_sources(drivers PRIVATE
     events.c
     image.c
     lines.c
+    links.c
     probe.c
     share.c
 )

@@ -207,8 +207,7 @@ start_container(struct engine_client *client, const char *id, struct error *erro
 {
     const struct engine_kind *kind = client->engine->kind;
 
-    if ((kind->check_start == NULL ||
-         kind->check_start(client, container_path(client, id, ""), error) == 0) &&
+    if (kind->check_start(client, container_path(client, id, ""), error) == 0 &&
         api_call(client, "POST", container_path(client, id, "/start"), NULL, error) == 0)
         return 0;
     if (error->code == ERROR_NOT_FOUND)

@@ -7,6 +7,7 @@
  *     api.c         calls, with their errors and patience
  *     container.c   a sandbox's life
  *     share.c       its files on the host, which the container mounts
+ *     links.c       links among its files inside
  *     image.c       finding and pulling images
  *     build.c       building them
  *     catalogue.c   listing, loading and removing them
@@ -27,7 +28,8 @@
 
 /*
  * In a container, these lie in a tmpfs that only root can enter, which keeps commands from the
- * link whatever their policy. /dev is made anew at each start, so no image has a say in it.
+ * link whatever their policy. /dev is made anew at each start, and check_start sees to it that no
+ * image has a say in it.
  */
 #define ENGINE_PRIVATE_FOLDER "/dev/nacre"
 #define ENGINE_SUPERVISOR ENGINE_PRIVATE_FOLDER "/nacre-supervisor"
@@ -95,7 +97,7 @@ struct engine_kind {
 
     int (*create)(struct engine_client *, const struct engine_container *, struct error *);
 
-    /* Refuses a container, given by its path in the API, that is unsafe to start. May be NULL. */
+    /* Refuses a container, given by its path in the API, that is unsafe to start. */
     int (*check_start)(struct engine_client *, const char *container_path, struct error *);
 
     /* Removes what outlasts a container that someone else removed. May be NULL. */

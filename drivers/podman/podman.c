@@ -3,8 +3,9 @@
 #include <glob.h>
 
 #include "base/text.h"
-#include "drivers/engine/api.h"
+#include "drivers/engine/links.h"
 #include "drivers/engine/share.h"
+#include "drivers/image/digest.h"
 
 #define LIBPOD "/v4.0.0/libpod"
 #define CPU_PERIOD_US 100000
@@ -220,6 +221,43 @@ create(struct engine_client *client, const struct engine_container *container, s
     return api_call(client, "POST", LIBPOD "/containers/create", body, error);
 }
 
+/*
+ * Unlike Docker, Podman leaves an image's /dev a link. One through /proc leads the runtime's mounts
+ * to one place and its exec to another, where the image's own program would run as root.
+ */
+static int
+check_start(struct engine_client *client, const char *container_path, struct error *error)
+{
+    /* Podman starts a process to look, so the last image that passed is remembered. */
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static char passed[DIGEST_TEXT_SIZE];
+
+    json_auto_t *container =
+        api_get(client, arena_printf(&client->job->arena, "%s/json", container_path), error);
+    if (container == NULL)
+        return -1;
+
+    const char *image = json_text_at(container, "Image");
+    pthread_mutex_lock(&lock);
+    bool is_known = !text_empty(image) && text_equal(image, passed);
+    pthread_mutex_unlock(&lock);
+    if (is_known || json_is_true(json_at(container, "State.Running")))
+        return 0;
+
+    int linked = links_exist(client, container_path, "/dev", error);
+    if (linked < 0)
+        return error_wrap(error, "cannot examine the image's /dev");
+    if (linked)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "the image's /dev is a link, which could lead past the supervisor; make "
+                         "it a folder, or use another driver");
+
+    pthread_mutex_lock(&lock);
+    (void)snprintf(passed, sizeof(passed), "%s", image);
+    pthread_mutex_unlock(&lock);
+    return 0;
+}
+
 static struct driver *
 open_podman(const struct driver_settings *settings, struct error *error)
 {
@@ -230,6 +268,7 @@ open_podman(const struct driver_settings *settings, struct error *error)
         .find = find,
         .describe = describe,
         .create = create,
+        .check_start = check_start,
     };
 
     return engine_open(&podman_driver, &podman, settings, error);

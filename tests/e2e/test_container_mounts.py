@@ -1,4 +1,4 @@
-"""An image's VOLUME lines, which Docker always obeys and Podman is told to ignore."""
+"""What an image does to a container's mounts. Docker obeys its VOLUME lines; Podman does not."""
 
 import json
 
@@ -65,3 +65,14 @@ def test_a_command_cannot_move_a_volume_over_the_supervisor(gateway, driver):
     else:
         start(gateway, sandbox)
         assert sh(await_ready(gateway, sandbox.sandbox.name), "id -u") == "1000\n"
+
+
+@pytest.mark.parametrize("target", ["/other", "/proc/self/cwd/other"], ids=["plain", "by proc"])
+def test_a_link_in_place_of_dev_does_not_lead_past_the_supervisor(gateway, driver, target):
+    files = {"dev": target, "other/null": b"", "other/nacre/nacre-supervisor": IMPOSTOR}
+    image = load(gateway, f"linked-{len(target)}", files)
+
+    if driver.name == "podman":
+        assert "/dev is a link" in failure(gateway, image)
+    else:
+        assert sh(gateway.create(spec=from_image(image)), "id -u") == "1000\n"

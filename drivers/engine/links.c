@@ -1,0 +1,65 @@
+#include "drivers/engine/links.h"
+
+#include <archive.h>
+#include <archive_entry.h>
+
+#include "base/base64.h"
+
+#define GO_MODE_SYMLINK (1 << 27)
+
+static const char *
+archive_path(struct engine_client *client, const char *container, const char *path)
+{
+    struct arena *arena = &client->job->arena;
+
+    return arena_printf(arena, "%s/archive?path=%s", container, http_escape(arena, path));
+}
+
+int
+links_exist(struct engine_client *client, const char *container, const char *path,
+            struct error *error)
+{
+    cleanup_buffer struct buffer text = { 0 };
+    int result = api_call(client, "HEAD", archive_path(client, container, path), NULL, error);
+
+    if (result < 0 && error->code != ERROR_NOT_FOUND)
+        return -1;
+
+    /* Podman answers 404 for a link that leads nowhere, but still gives its status. */
+    const char *digits =
+        http_header(&client->response, &client->job->arena, "X-Docker-Container-Path-Stat");
+    if (result < 0 && digits == NULL)
+        return 0;
+
+    json_auto_t *status = digits != NULL && base64_decode(&text, digits)
+                              ? json_loads(buffer_text(&text), 0, NULL)
+                              : NULL;
+    if (!json_is_integer(json_at(status, "mode")))
+        return error_set(error, ERROR_FAILED_PRECONDITION, "the engine does not say what is there");
+    return (json_integer_value(json_at(status, "mode")) & GO_MODE_SYMLINK) != 0;
+}
+
+/* The status tells only where a link ends, and not what it goes through. */
+const char *
+links_read(struct engine_client *client, const char *container, const char *path,
+           struct error *error)
+{
+    const struct buffer *body = &client->response.body;
+    struct archive_entry *entry;
+    const char *target = NULL;
+
+    if (api_call(client, "GET", archive_path(client, container, path), NULL, error) < 0)
+        return NULL;
+
+    struct archive *tar = must_allocate(archive_read_new());
+    archive_read_support_format_tar(tar);
+    if (archive_read_open_memory(tar, body->data, body->size) == ARCHIVE_OK &&
+        archive_read_next_header(tar, &entry) >= ARCHIVE_WARN && entry != NULL &&
+        archive_entry_symlink(entry) != NULL)
+        target = arena_strdup(&client->job->arena, archive_entry_symlink(entry));
+    else
+        error_set(error, ERROR_FAILED_PRECONDITION, "the engine does not say where a link leads");
+
+    archive_read_free(tar);
+    return target;
+}
