@@ -215,6 +215,7 @@ target_parse(struct arena *arena, const char *text, size_t length, struct target
     if (check_characters(query, length, error) < 0)
         return -1;
 
+    parsed.original = arena_strdup(arena, query);
     const char *raw_path = strsep(&query, "?");
     parsed.path = resolve_segments(arena, decode(arena, raw_path, is_unreserved));
     if (parsed.path == NULL)

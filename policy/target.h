@@ -23,6 +23,7 @@ struct target_parameter {
 struct target {
     const char *text; /* what to send: the path, then the query if there is one */
     const char *path;
+    const char *original; /* as it came */
 
     /* What rules are matched against. */
     const char *decoded;   /* the path with no escapes but %2F and %25 */

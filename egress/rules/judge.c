@@ -131,5 +131,11 @@ judge_request(const struct policy_connection *connection, const struct url *url,
     if (request->upgrade != NULL && may_upgrade(request->upgrade, handling))
         plan->head.upgrade = request->upgrade;
     plan->head.takes_trailers = request->takes_trailers;
-    return secrets_put_in(url, request, plan, ruling);
+    if (secrets_put_in(url, request, plan, ruling) < 0)
+        return -1;
+
+    /* Nothing has depended on the path, and a server may tell /a//b from /a/b, as S3 does. */
+    if (handling != POLICY_INSPECT && !plan->has_secret)
+        plan->head.target = url->target.original;
+    return 0;
 }

@@ -33,6 +33,7 @@ ENDPOINTS = {
     "slash": ENFORCE | FULL | {"allow_encoded_slash": True},
     "rules": ENFORCE | RULES,
     "audit": {"protocol": "rest"} | READ_ONLY,
+    "open": {},
 }
 
 # The scheme, and lines for curl's configuration.
@@ -129,6 +130,10 @@ def test_the_path_that_is_sent_is_the_path_that_was_judged(caller):
     assert [status for status, _ in answers] == [403, 403, 403, 200, 200]
     assert [json.loads(body)["path"] for _, body in answers[:3]] == ["/no"] * 3
     assert arrived == ["GET /ok/a", "GET /ok/b"]
+
+
+def test_where_no_path_is_judged_it_is_sent_as_it_came(caller):
+    caller.assert_judged("open", ["GET /bucket//key;v=1/%7e?a", "GET /web/https://a/../b"], [])
 
 
 def test_an_encoded_slash_needs_its_option_and_then_passes_unchanged(caller):
