@@ -52,8 +52,7 @@ find_allowed(struct dial *dial)
         if (judge_address(dial, &dial->server->addresses[dial->server_index], ruling) == 0)
             return true;
     }
-    return dial->server_index == dial->server->count && dial->failure.kind != RULING_DENIED &&
-           name_is_enough(dial);
+    return dial->server->count == 0 && dial->server_index == 0 && name_is_enough(dial);
 }
 
 static void

@@ -35,7 +35,7 @@ struct dial {
 
     struct lookup *server;
     struct lookup *hop;  /* the proxy's addresses */
-    size_t server_index; /* past the last address stands for the name, which a proxy resolves */
+    size_t server_index; /* with no address, 0 stands for the name, which a proxy resolves */
     size_t hop_index;
     int64_t deadline_ms;
     struct http1_reader reader;

@@ -90,6 +90,16 @@ def test_it_resolves_a_name_only_if_the_policy_takes_any_address(gateway, proxy)
     assert asked(proxy) == [f"{FAR}:443"]
 
 
+def test_it_does_not_get_the_name_after_it_has_failed_at_the_address(network, gateway, proxy):
+    host = "split.example.com"
+    address = network.address(host)
+    proxy.hosts[host] = network.serve("elsewhere.example.com").address
+    sandbox = gateway.create(spec=allowing(host))
+
+    assert status_of(sandbox, f"https://{host}/") == 502
+    assert asked(proxy) == [f"{address}:443"]
+
+
 def test_plain_http_goes_to_it_as_a_request(gateway):
     sandbox = gateway.create(spec=allowing({"host": FAR, "port": 80}))
 
