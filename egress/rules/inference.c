@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <jansson.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "egress/rules/settings.h"
 #include "policy/glob.h"
@@ -114,8 +115,11 @@ inference_plan(const struct url *url, const struct head *request, struct plan *p
         return ruling_set(ruling, RULING_CREDENTIAL_DENIED,
                           "the route's key has a line break or another control character: update "
                           "the provider");
+    if (route->expires_ms != 0 && route->expires_ms <= clock_wall_ms())
+        return ruling_set(ruling, RULING_CREDENTIAL_DENIED,
+                          "the route's key has expired: update the provider");
 
-    plan->is_inference = true;
+    plan->is_inference = plan->has_secret = true;
     plan->secure = base->secure;
     plan->host = arena_strdup(&plan->arena, base->host);
     plan->port = base->port;

@@ -229,6 +229,9 @@ secrets_put_in(const struct url *url, const struct head *request, struct plan *p
 static void
 hide(struct arena *arena, struct fields *fields, const char *secret, const char *placeholder)
 {
+    if (strlen(secret) < SHORTEST_SECRET_TO_HIDE)
+        return;
+
     for (size_t i = 0; i < fields->count; i++) {
         cleanup_buffer struct buffer output = { 0 };
         const char *rest = fields->items[i].value;
@@ -247,10 +250,11 @@ secrets_take_out(struct arena *arena, struct fields *fields)
         const Egress__Credential *credential = settings.source->credentials[i];
         cleanup_buffer struct buffer escaped = { 0 };
 
-        if (strlen(credential->secret) < SHORTEST_SECRET_TO_HIDE)
-            continue;
         append_spelled(&escaped, credential->secret, SPELLING_QUERY);
         hide(arena, fields, credential->secret, credential->placeholder);
         hide(arena, fields, buffer_text(&escaped), credential->placeholder);
     }
+
+    if (settings.source->inference != NULL)
+        hide(arena, fields, settings.source->inference->api_key, "REDACTED");
 }

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "config/provider_types.h"
+#include "gateway/provider/draft.h"
 #include "gateway/provider/endpoints.h"
 #include "proto/map.h"
 
@@ -82,18 +83,16 @@ routes_load(bool rule_required, struct error *error)
     return 0;
 }
 
-/* One of the type's own variables, or the only credential whatever it is called, or none. */
+/* One of the type's own variables, or the only credential whatever it is called, or "". */
 static const char *
-choose_key(const Provider *provider, const struct provider_type *type, struct error *error)
+choose_variable(const Provider *provider, const struct provider_type *type, struct error *error)
 {
     for (const char *const *variable = type->variables; *variable != NULL; variable++) {
-        const char *secret = MAP_GET(provider, credentials, *variable);
-
-        if (secret != NULL)
-            return secret;
+        if (MAP_GET(provider, credentials, *variable) != NULL)
+            return *variable;
     }
     if (provider->n_credentials <= 1)
-        return provider->n_credentials == 0 ? "" : provider->credentials[0]->value;
+        return provider->n_credentials == 0 ? "" : provider->credentials[0]->key;
 
     error_invalid(error, "provider_name", "\"%s\" has several credentials; call the API's key %s",
                   provider->metadata->name, type->variables[0]);
@@ -127,6 +126,10 @@ route_resolve(const char *workspace, const RouteRecord *record, struct arena *ar
         return NULL;
     }
 
+    const char *variable = choose_variable(provider, type, error);
+    if (variable == NULL)
+        return NULL;
+
     Egress__InferenceRoute *route = wire_new(arena, &egress__inference_route__descriptor);
     const char *own_url = provider_type_own_url(type, provider);
 
@@ -137,6 +140,7 @@ route_resolve(const char *workspace, const RouteRecord *record, struct arena *ar
     route->timeout_seconds = record->timeout_seconds;
     route->rule_required = require_rule;
     route->base_url = endpoints_base_url(own_url != NULL ? own_url : type->base_url, arena, error);
-    route->api_key = choose_key(provider, type, error);
-    return route->base_url == NULL || route->api_key == NULL ? NULL : route;
+    route->api_key = text_empty(variable) ? "" : MAP_GET(provider, credentials, variable);
+    route->expires_ms = draft_expiry_ms(provider, variable);
+    return route->base_url == NULL ? NULL : route;
 }

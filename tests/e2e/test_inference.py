@@ -156,6 +156,23 @@ def test_the_callers_model_and_key_never_reach_the_server(gateway, agent, server
     assert "mine" not in str(request.headers)
 
 
+def test_a_key_that_comes_back_in_a_header_is_hidden(gateway, agent, key):
+    set_route(gateway, "echoing")
+    shown = sh(agent, f"curl -sS --include --json {{}} {CHAT}")
+
+    assert "x-key: bearer redacted" in shown.lower()
+    assert key not in shown
+
+
+def test_a_key_that_has_expired_is_not_sent(gateway, agent, servers, key):
+    set_route(gateway, "chosen", "local", "--no-verify")
+    expiry = "--credential-expires-at=OPENAI_API_KEY=2001-01-01T00:00:00Z"
+    gateway.cli("provider", "update", "local", expiry)
+
+    assert "has expired" in sh(agent, f"curl -sS --json {{}} {CHAT}")
+    assert servers["local"].requests == []
+
+
 def test_what_is_no_call_of_a_model_is_explained_and_goes_no_further(gateway, agent, servers, key):
     set_route(gateway)
     assert status_of(agent, f"{BASE}/models") == 200

@@ -44,6 +44,10 @@ class Models(Handler):
             self.server.proceed.wait(60)
         if model == "forbidden":
             self.fail(401, f"bad key {self.headers['Authorization']}")
+        elif model == "echoing":
+            self.send_response(204)
+            self.send_header("X-Key", self.headers["Authorization"])
+            self.end_headers()
         elif model == "missing" or (model == "embedder" and "embeddings" not in self.path):
             self.fail(404, f"no model {model} here")
         elif request.get("stream"):
