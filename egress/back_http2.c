@@ -44,9 +44,13 @@ take_head(struct exchange *exchange)
     head.fields.items++;
     head.fields.count--;
     head.fields.capacity--;
-    if (head.status < 200)
+    if (head.status / 100 == 1)
         return;
 
+    if (head.status < 100) {
+        exchange_fail(exchange, RULING_SERVER_FAILED, "the response's status is below 100");
+        return;
+    }
     if (head_digest(&head, &error) < 0) {
         exchange_fail(exchange, RULING_SERVER_FAILED, "the response is malformed: %s",
                       error.message);
@@ -151,7 +155,7 @@ submit(struct upstream *upstream, struct exchange *exchange)
     nghttp2_nv *list = http2_list(&plan->arena, pseudo, COUNT(pseudo), &plan->head, &count);
 
     /* Else the sandbox could guess at a secret by how well its own headers compress. */
-    for (size_t i = 0; (plan->has_secret || plan->is_inference) && i < count; i++)
+    for (size_t i = 0; plan->has_secret && i < count; i++)
         list[i].flags |= NGHTTP2_NV_FLAG_NO_INDEX;
 
     bool has_more = exchange->has_body || exchange->upload.trailers.count > 0;

@@ -73,6 +73,7 @@ answer_with(struct exchange *exchange, const struct ruling *ruling)
     }
 
     ruling_explain(ruling, &exchange->subject, &download->data);
+    download->trailers.count = 0; /* of a head that never became whole */
     download->state = BODY_ENDED;
     exchange->response = (struct head){
         .status = ruling_status(ruling),
@@ -186,6 +187,9 @@ exchange_review(struct exchange *exchange)
 
     if (judge(exchange, &ruling) < 0) {
         exchange_refuse(exchange, &ruling);
+    } else if (exchange->response.status == 101 && exchange->plan.head.upgrade == NULL) {
+        exchange_fail(exchange, RULING_DENIED,
+                      "requests now have rules, under which the only upgrade is to WebSocket");
     } else if (exchange->stage == EXCHANGE_QUEUED) {
         /* The route may lead elsewhere now, and its key with it. */
         upstream_leave(exchange);
@@ -292,6 +296,7 @@ exchange_retry(struct exchange *exchange, bool unseen)
         return false;
 
     upstream_leave(exchange);
+    exchange->download.trailers.count = 0;
     exchange->n_retries++;
     exchange->stage = EXCHANGE_QUEUED;
     return true;

@@ -41,7 +41,9 @@ upstream_reserve(struct client *client, bool held)
 
     upstream->reserved = true;
     upstream->dial.held = held;
-    upstream->dial.plain = upstream->dial.connection.port == 80;
+
+    /* Only one that is held can never become a tunnel, which must not end at a proxy. */
+    upstream->dial.plain = held && upstream->dial.connection.port == 80;
     return upstream;
 }
 
@@ -249,16 +251,13 @@ step(struct upstream *upstream)
         return step_dialling(upstream) || filled;
     }
 
-    /* Whoever has reserved it does its I/O. */
-    if (upstream->stage == UPSTREAM_RAW)
-        return false;
-
+    /* One that is only reserved is read too, or the loop would report it without end. */
     bool changed = stream_fill(stream);
     if (upstream->stage == UPSTREAM_HANDSHAKING)
         changed |= step_handshaking(upstream);
     else if (upstream->stage == UPSTREAM_HTTP1)
         changed |= back_http1_step(upstream);
-    else
+    else if (upstream->stage == UPSTREAM_HTTP2)
         changed |= back_http2_step(upstream);
     return stream_flush(stream) || changed;
 }

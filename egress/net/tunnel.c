@@ -55,9 +55,9 @@ splice_in(struct tunnel_half *half)
     ssize_t count =
         splice(from->watch->fd, NULL, half->pipe[1], NULL, PIPE_SIZE, SPLICE_F_NONBLOCK);
 
-    from->watch->readable = false;
-    from->cut = count < 0 && errno != EAGAIN && errno != EINTR;
-    from->ended = count == 0 || from->cut;
+    /* splice stops at urgent data as if at the end. Only recv can tell the two apart. */
+    from->watch->readable = count <= 0;
+    from->ended = from->cut = count < 0 && errno != EAGAIN && errno != EINTR;
     half->piped = count > 0 ? (size_t)count : 0;
     return count > 0 || from->ended;
 }

@@ -18,14 +18,19 @@ opening_reach(struct session *session)
         session_refuse(session, &ruling);
     else if (!text_equal(client->host, INFERENCE_HOST))
         session->server = upstream_reserve(client, session->treatment == TREAT_ONLY_HTTP);
-
-    if (session->server != NULL && session->treatment != TREAT_ONLY_HTTP)
-        session->server->dial.plain = false;
 }
 
 void
 opening_start_tunnel(struct session *session, struct upstream *server)
 {
+    struct upstream *other, *next;
+
+    /* From here on nothing would tend them. */
+    TAILQ_FOREACH_SAFE(other, &session->client.upstreams, of_client, next) {
+        if (other != server)
+            upstream_free(other);
+    }
+
     session->server = server;
     tunnel_open(&session->tunnel, &session->client.stream, &server->dial.stream);
     session->stage = STAGE_TUNNEL;
@@ -137,16 +142,13 @@ hear_hello(struct session *session)
 }
 
 static bool
-server_has_spoken(struct session *session)
+server_has_spoken(const struct session *session)
 {
-    struct upstream *server = session->server;
+    const struct upstream *server = session->server;
 
     if (server == NULL || server->stage != UPSTREAM_RAW || session->treatment == TREAT_ONLY_HTTP ||
         server->secure != (session->client.stream.tls != NULL))
         return false;
-
-    stream_fill(&server->dial.stream);
-    stream_flush(&server->dial.stream);
     return server->dial.stream.input.size > 0 || server->dial.stream.ended;
 }
 
@@ -237,10 +239,8 @@ opening_review(struct session *session)
         session_refuse(session, &ruling);
     else if (session->stage == STAGE_SECURING && session->treatment == TREAT_ONLY_HTTP)
         pass_unread(session);
-    else if (server != NULL && session->stage == STAGE_REACHING)
-        server->dial.held = session->treatment == TREAT_ONLY_HTTP;
     else if (server != NULL && server->dial.held)
         session->treatment = TREAT_ONLY_HTTP; /* there is no connection to tunnel to */
-    else if (session->treatment == TREAT_UNTOUCHED)
+    else if (session->treatment == TREAT_UNTOUCHED && session->stage != STAGE_REACHING)
         session->treatment = TREAT_OPEN_HTTP; /* TLS may have been opened already */
 }

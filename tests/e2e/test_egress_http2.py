@@ -22,6 +22,9 @@ LARGE = random.Random(1).randbytes(12 << 20)
 CURL = "curl -sS --cacert $NODE_EXTRA_CA_CERTS"
 OPTIONS = {"1.1": "--http1.1", "2.0": "--http2"}
 
+END_STREAM, END_HEADERS = 1, 4
+EMPTY_SETTINGS = bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
+
 NGINX = """
 daemon off;
 master_process off;
@@ -142,6 +145,33 @@ def test_a_large_upload_that_is_denied_gets_its_reason(ends):
     script = f"head -c 8M /dev/zero | timeout 15 {CURL} --http2 --data-binary @- {url}"
 
     assert "allow_encoded_slash" in sh(ends.sandbox, script)
+
+
+def headers_frame(flags, block):
+    """On stream 1."""
+    return len(block).to_bytes(3) + bytes([1, flags]) + (1).to_bytes(4) + block
+
+
+@pytest.mark.parametrize(
+    "frames",
+    [
+        headers_frame(END_HEADERS, b"\x08\x03099") + headers_frame(END_HEADERS | END_STREAM, b""),
+        headers_frame(END_HEADERS, b"\x08\x03200" + b"\x00\x01a\x01b" + b"\x00\x01c\x01\n"),
+    ],
+    ids=["a status below 100", "a head that goes bad half way"],
+)
+def test_a_bad_head_is_a_502_with_nothing_of_it(ends, frames):
+    server = ends.listen("rest", tls=True)
+    server.tls.set_alpn_protocols(["h2"])
+    script = f"timeout 15 {CURL} --http2 --dump-header - https://{server.host}/"
+
+    with concurrent.futures.ThreadPoolExecutor() as threads:
+        answer = threads.submit(sh, ends.sandbox, script)
+        accepted = server.accept()
+        accepted.read(1)
+        accepted.send(EMPTY_SETTINGS + frames)
+        assert "HTTP/2 502" in answer.result()
+        assert "a: b" not in answer.result()
 
 
 class Service:

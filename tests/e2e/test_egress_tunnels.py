@@ -19,6 +19,7 @@ from harness.calls import Output, exec_request, python
 from harness.ends import KINDS, PROXY, Ends
 from harness.gateway import wait_until
 from harness.network import allowing, decisions, set_policy, status_of
+from harness.processes import egresses, processor_seconds
 
 pytestmark = pytest.mark.local_and_docker
 
@@ -45,6 +46,17 @@ def assert_talks(client, accepted):
     assert accepted.read(3) == b"\0up"
     accepted.send(b"\0down")
     assert client.read(5) == b"\0down"
+
+
+def upgrade(client, server, protocol, target="/"):
+    """Gives the server's end."""
+    fields = f"Upgrade: {protocol}\r\nConnection: Upgrade\r\n\r\n"
+    client.send(f"GET {target} HTTP/1.1\r\n{fields}".encode())
+    accepted = server.accept()
+    accepted.message()
+    accepted.send(f"HTTP/1.1 101 Switching Protocols\r\n{fields}".encode())
+    assert client.head().status == 101
+    return accepted
 
 
 @pytest.mark.parametrize(
@@ -79,6 +91,33 @@ def test_an_upgrade_that_the_server_declines_opens_no_tunnel(ends):
     assert [client.message().status for _ in range(2)] == [200, 403]
     client.close()
     assert accepted.read() == b""
+
+
+def test_an_upgrade_closes_the_clients_other_connections_to_servers(ends):
+    client, first, second = ends.end(ends.dial(*PROXY)), ends.listen("rest"), ends.listen("rest")
+    client.send(f"GET http://{first.host}/ HTTP/1.1\r\n\r\n".encode())
+    kept = first.accept()
+    kept.message()
+    kept.send(b"HTTP/1.1 204 No Content\r\n\r\n")
+    assert client.head().status == 204
+
+    assert_talks(client, upgrade(client, second, "websocket", f"http://{second.host}/"))
+    assert kept.read() == b""
+
+
+def test_a_server_that_hangs_up_on_a_silent_client_causes_no_spin_and_is_dialled_again(ends):
+    client, server = ends.open("open", tls=True)
+    context, server.tls = server.tls, None
+    server.accept().close()
+
+    pids = egresses(ends.gateway)
+    before = sum(map(processor_seconds, pids))
+    time.sleep(0.5)
+    assert sum(map(processor_seconds, pids)) - before < 0.1
+
+    server.tls = context
+    client.send(b"GET / HTTP/1.1\r\n\r\n")
+    assert server.accept().message().first == "GET / HTTP/1.1"
 
 
 @pytest.mark.parametrize(("kind", "alpn"), [("rest", ["http/1.1"]), ("open", ())])
@@ -156,6 +195,31 @@ def test_request_rules_that_come_later_bind_a_silent_connection_and_end_a_tunnel
         set_policy(network_gateway, ends.sandbox, allowing(rules))
         silent.send(b"\0up")
         assert (talking.read(), silent.read(), unused.read()) == (b"", b"", b"")
+
+
+def test_request_rules_that_come_later_end_every_upgrade_but_websocket(network_gateway):
+    ends = Ends(network_gateway)
+
+    with ends.cleanup:
+        (kept, kept_server), (other, other_server) = ends.open("open"), ends.open("open")
+        kept_end = upgrade(kept, kept_server, "websocket")
+        other_end = upgrade(other, other_server, "SPDY/3.1")
+
+        rules = {"host": "*.open.example.com", "port": 80} | KINDS["rest"]
+        set_policy(network_gateway, ends.sandbox, allowing(rules))
+        assert (other.read(), other_end.read()) == (b"", b"")
+        assert_talks(kept, kept_end)
+
+
+def test_what_follows_urgent_data_arrives(ends):
+    client, server = ends.open("tcp")
+    accepted = server.accept()
+    assert_talks(client, accepted)
+
+    accepted.socket.send(b"before!", socket.MSG_OOB)
+    accepted.send(b" after")
+    accepted.close()
+    assert client.read() == b"before after"
 
 
 def test_bytes_sent_along_with_a_connect_arrive_and_a_half_close_is_passed_on(ends):

@@ -16,7 +16,7 @@ from openshell._proto import openshell_pb2 as pb
 from harness.calls import refused, sh
 from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.lifecycle import await_phase, await_ready, folders, start, stop, traces
-from harness.processes import sleepers, start_sleeper, supervisor_of
+from harness.processes import processor_seconds, sleepers, start_sleeper, supervisor_of
 
 pytestmark = pytest.mark.every_driver
 
@@ -106,11 +106,6 @@ def test_a_sandbox_removed_behind_the_gateways_back_fails_and_can_be_deleted(
 
     sandbox.delete()
     assert traces(gateway, driver, sandbox.id) == []
-
-
-def processor_seconds(pid):
-    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
 
 def test_it_recovers_from_running_out_of_descriptors_without_spinning(gateway, sandbox):

@@ -1,6 +1,5 @@
 """The life of a sandbox's nacre-egress."""
 
-import contextlib
 import os
 import resource
 import signal
@@ -11,6 +10,7 @@ import pytest
 from harness.calls import Interactive, exec_request, sh
 from harness.gateway import WORKSPACE, wait_until
 from harness.network import allowing, status_of
+from harness.processes import egresses
 
 pytestmark = pytest.mark.local_and_docker
 
@@ -44,17 +44,6 @@ def gateway(network_gateway):
     yield network_gateway
     network_gateway.delete_sandboxes()
     wait_until(lambda: not egresses(network_gateway), "no egress is left")
-
-
-def egresses(gateway):
-    """The ids of the gateway's nacre-egress processes, dead or alive."""
-    found = []
-    for path in Path("/proc").glob("[0-9]*/stat"):
-        with contextlib.suppress(OSError):
-            pid, name, _, parent, *_ = path.read_text().split()
-            if (name, parent) == ("(nacre-egress)", str(gateway.process.pid)):
-                found.append(int(pid))
-    return found
 
 
 def test_each_sandbox_that_connects_has_one_and_no_other_has(gateway):

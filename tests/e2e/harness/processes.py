@@ -1,6 +1,7 @@
 """Looking at a sandbox's processes, from inside it and from the host."""
 
 import contextlib
+import os
 import random
 from pathlib import Path
 
@@ -50,3 +51,19 @@ def supervisor_of(sandbox):
 
 def resident_bytes(pid):
     return int(status(pid)["VmRSS"][0]) * 1024
+
+
+def egresses(gateway):
+    """The ids of the gateway's nacre-egress processes, dead or alive."""
+    found = []
+    for path in Path("/proc").glob("[0-9]*/stat"):
+        with contextlib.suppress(OSError):
+            pid, name, _, parent, *_ = path.read_text().split()
+            if (name, parent) == ("(nacre-egress)", str(gateway.process.pid)):
+                found.append(int(pid))
+    return found
+
+
+def processor_seconds(pid):
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
