@@ -219,13 +219,29 @@ describe_new(struct context *context, struct registration *gateway, struct error
 }
 
 static int
+refuse_oidc(struct context *context, struct error *error)
+{
+    static const char *const flags[] = { "oidc-issuer", "oidc-client-id", "oidc-audience",
+                                         "oidc-scopes" };
+
+    for (size_t i = 0; i < COUNT(flags); i++) {
+        if (options_has(&context->options, flags[i]))
+            return context_misuse(context, error,
+                                  "--%s is refused: a gateway knows you by a client certificate\n"
+                                  "Ask its operator for a token, and run: %s gateway join TOKEN",
+                                  flags[i], output_program());
+    }
+    return 0;
+}
+
+static int
 run_add(struct context *context, struct error *error)
 {
     const HealthRequest request = HEALTH_REQUEST__INIT;
     struct registration gateway = { 0 };
 
-    if (describe_new(context, &gateway, error) < 0 || registry_write(&gateway, error) < 0 ||
-        registry_select(gateway.name, error) < 0)
+    if (refuse_oidc(context, error) < 0 || describe_new(context, &gateway, error) < 0 ||
+        registry_write(&gateway, error) < 0 || registry_select(gateway.name, error) < 0)
         return -1;
 
     output_done(stderr, "Gateway '%s' added and set as active", gateway.name);
@@ -369,6 +385,12 @@ static const struct flag add_flags[] = {
     { "certs", 0, "FOLDER", NULL, "Copy ca.crt, tls.crt and tls.key from here" },
     { "local", 0, NULL, NULL, "List it as running on this machine" },
     { "remote", 0, "HOST", NULL, "List it as running on another machine" },
+
+    /* NVIDIA's, which are known so that they can be refused with a reason. */
+    { "oidc-issuer", 0, "URL", NULL, NULL },
+    { "oidc-client-id", 0, "ID", NULL, NULL },
+    { "oidc-audience", 0, "NAME", NULL, NULL },
+    { "oidc-scopes", 0, "SCOPES", NULL, NULL },
     { 0 },
 };
 

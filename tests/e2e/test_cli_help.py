@@ -38,11 +38,7 @@ def test_every_page_has_an_example_of_its_command(env):
     assert len(pending) > 20
 
 
-# These need an identity provider.
-NOT_OFFERED = re.compile(r"--oidc-.*")
-
-
-@pytest.mark.parametrize("group", ["sandbox", "gateway", "forward"])
+@pytest.mark.parametrize("group", ["sandbox", "gateway", "forward", "settings"])
 def test_it_knows_every_command_and_flag_of_nvidias(env, group):
     def page(*path):
         return run(env, programs.nvidia_cli("0.0.111"), group, *path, "--help").stdout
@@ -51,9 +47,8 @@ def test_it_knows_every_command_and_flag_of_nvidias(env, group):
         [command, flag + "=1" * bool(value)]
         for command in listed(page(), r"^  (\S+)")
         for flag, value in re.findall(r"^ +(?:-\w, )?(--[\w-]+)( \[?<)?", page(command), re.M)
-        if not NOT_OFFERED.fullmatch(flag)
     ]
-    assert len(lines) > 30
+    assert len(lines) > 20
     unknown = [line for line in lines if run(env, "openshell", group, *line, "-h").returncode]
     assert unknown == []
 
@@ -84,6 +79,7 @@ def test_it_goes_by_the_name_it_was_started_with(env):
         "sandbox create --approval-mode auto",
         "sandbox create --driver-config-json []",
         "sandbox upload a",
+        "gateway add https://gateway.invalid --oidc-issuer https://issuer.invalid",
         "sandbox create --forward web",
         "sandbox connect a --editor ed",
         "forward start 65536 a",
