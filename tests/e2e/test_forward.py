@@ -135,6 +135,27 @@ def test_revoking_a_client_ends_its_streams(gateway, shared, port):
                     list(tunnel.call)
 
 
+def test_a_token_is_no_use_to_one_who_has_left_the_workspace(gateway, stub, shared, port):
+    client = Client(gateway).join()
+    with client.channel() as channel:
+        theirs = openshell_pb2_grpc.OpenShellStub(channel)
+        with Tunnel(theirs, shared) as ssh:
+            assert ssh.receive()
+            gateway.cli("workspace", "member", "remove", "--subject", client.name)
+            with refused(StatusCode.PERMISSION_DENIED):
+                list(ssh.call)
+
+        with Tunnel(theirs, shared, port, token=ssh.token) as tcp, refused(StatusCode.NOT_FOUND):
+            tcp.finish()
+        with refused(StatusCode.NOT_FOUND):
+            new_token(theirs, shared)
+        with refused(StatusCode.NOT_FOUND):
+            theirs.RevokeSshSession(pb.RevokeSshSessionRequest(token=ssh.token))
+
+    with Tunnel(stub, shared, port, token=ssh.token) as tcp:
+        assert tcp.finish() == b"bye"
+
+
 @pytest.mark.parametrize("verb", ["stop", "delete"])
 def test_the_end_of_a_sandbox_ends_its_streams_and_forwards(gateway, stub, sandbox, verb):
     port = start_echo(sandbox)
