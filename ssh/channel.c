@@ -81,6 +81,8 @@ channel_free(struct channel *channel)
     TAILQ_REMOVE(&channels, channel, entry);
     n_channels--;
 
+    /* libssh answers a close only if it need not first wait to send the end of output. */
+    ssh_channel_send_eof(channel->ssh);
     ssh_remove_channel_callbacks(channel->ssh, &channel->callbacks);
     ssh_channel_free(channel->ssh);
 
@@ -194,7 +196,7 @@ has_input(const struct channel *channel)
     return channel->unwritten.size > 0 || channel->n_unread > 0;
 }
 
-/* What nothing reads any more is dropped. */
+/* What nothing reads any more is dropped, and counts as ended, so that a tunnel can close. */
 static void
 relay_input(struct channel *channel)
 {
@@ -205,8 +207,10 @@ relay_input(struct channel *channel)
 
     if (unwritten->size == 0 && channel->n_unread > 0)
         take_unread(channel);
-    if (unwritten->size > 0 && buffer_write(unwritten, channel->input) < 0 && errno != EAGAIN)
+    if (unwritten->size > 0 && buffer_write(unwritten, channel->input) < 0 && errno != EAGAIN) {
         buffer_consume(unwritten, unwritten->size);
+        channel->input_ends = true;
+    }
     if (channel->input_ends && !has_input(channel))
         end_input(channel);
 }
@@ -247,7 +251,7 @@ relay_output(struct channel *channel, size_t index)
         read_outlet(channel, outlet);
 
     uint32_t size = (uint32_t)MIN(outlet->unsent.size, ssh_channel_window_size(channel->ssh));
-    if (size == 0)
+    if (size == 0 || channel->closed_by_client)
         return;
 
     int sent = index == 0 ? ssh_channel_write(channel->ssh, outlet->unsent.data, size)
@@ -279,22 +283,29 @@ say_goodbye(struct channel *channel)
     }
 }
 
+/*
+ * Like a closed socket, a closed tunnel delivers what it was sent until an answer comes. A server
+ * whose answers nobody takes would never read the rest.
+ */
+static bool
+is_delivering(const struct channel *channel)
+{
+    return channel->is_tunnel && !channel->exited && !channel->input_ended &&
+           channel->outlets[0].unsent.size == 0;
+}
+
 static void
 serve(struct channel *channel)
 {
-    if (!channel->closed_by_us)
+    if (!channel->closed_by_us) {
         relay_input(channel);
-
-    if (!channel->closed_by_us && !channel->closed_by_client) {
         for (size_t i = 0; i < COUNT(channel->outlets); i++)
             relay_output(channel, i);
-        if (is_drained(channel))
+        if (!channel->closed_by_client && is_drained(channel))
             say_goodbye(channel);
     }
 
-    /* A tunnel delivers what it was sent, as a socket does after a close. */
-    bool is_delivering = channel->is_tunnel && !channel->exited && !channel->input_ended;
-    if (channel->closed_by_client && !is_delivering)
+    if (channel->closed_by_client && !is_delivering(channel))
         channel_free(channel);
 }
 
@@ -315,7 +326,7 @@ channels_awaited(struct pollfd *fds, bool may_send)
 
     TAILQ_FOREACH(channel, &channels, entry) {
         bool writes = has_input(channel) && !channel->closed_by_us;
-        bool reads = may_send && !channel->closed_by_us && !channel->closed_by_client;
+        bool reads = may_send && !channel->closed_by_us;
 
         channel->polled = &fds[count];
         fds[count++] = (struct pollfd){ writes ? channel->input : -1, POLLOUT, 0 };

@@ -4,6 +4,7 @@ import contextlib
 import json
 import os
 import random
+import shlex
 import shutil
 import socket
 import struct
@@ -246,6 +247,49 @@ def test_an_editor_runs_a_script_and_reaches_its_server(ssh, shared):
                 assert peer.recv(1) == b""
 
         assert process.communicate(b"echo still here\n")[0] == b"still here\n"
+
+
+# It takes one connection, and runs its second argument.
+SERVE_ONCE = """
+import socket, sys
+listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
+listener.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)
+print("listening", flush=True)
+peer, _ = listener.accept()
+exec(sys.argv[2])
+"""
+
+
+@contextlib.contextmanager
+def tunnel_to(ssh, script):
+    """Gives the ssh that runs such a server, and a socket that leads to that through -L."""
+    port = free_port()
+    server = shlex.join(["python3", "-c", SERVE_ONCE, str(port), script])
+    with ssh.start(server, flags=["-L", f"127.0.0.1:{port}:localhost:{port}"]) as process:
+        assert process.stdout.readline() == b"listening\n"
+        with dial(port) as peer:
+            yield process, peer
+
+
+def test_a_writer_learns_that_its_server_has_gone(ssh):
+    with tunnel_to(ssh, "peer.close(); input()") as (_, peer):
+        assert peer.recv(1) == b""
+        with pytest.raises(ConnectionError):
+            for _ in range(64):
+                peer.sendall(bytes(MIB))
+
+
+def test_a_server_learns_that_its_client_has_gone_with_input_on_its_way(ssh):
+    # It answers only afterwards: ssh does not open its window again for output that it drops.
+    script = "input()\nwhile peer.recv(4096): peer.sendall(bytes(65536))"
+    with tunnel_to(ssh, script) as (process, peer):
+        peer.settimeout(0.5)
+        with contextlib.suppress(TimeoutError):
+            peer.sendall(bytes(64 * MIB))
+        peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+        peer.close()
+
+        assert b"ConnectionResetError" in process.communicate(b"\n", timeout=30)[1]
 
 
 def test_many_commands_share_one_connection(ssh, tmp_path):
