@@ -98,24 +98,42 @@ ssh_config_describe(struct context *context, const char *sandbox, struct ssh_hos
     return 0;
 }
 
-/* The line goes first: after a Host line it would apply to that host alone. */
+/* After a Host or Match line, a line applies to those hosts alone. */
+static bool
+applies_to_all(struct arena *arena, const char *config, const char *wanted)
+{
+    struct strings lines = text_split(arena, config, '\n');
+
+    for (size_t i = 0; i < lines.count; i++) {
+        const char *line = lines.items[i];
+        const char *keyword = arena_copy(arena, line, strcspn(line, " \t="));
+
+        if (strcasecmp(keyword, "Host") == 0 || strcasecmp(keyword, "Match") == 0)
+            return false;
+        if (text_equal(line, wanted))
+            return true;
+    }
+    return false;
+}
+
 static int
 add_first_line(struct arena *arena, const char *path, const char *line, struct error *error)
 {
     cleanup_free char *target = realpath(path, NULL);
+    cleanup_buffer struct buffer before = { 0 }, after = { 0 };
     struct stat status = { .st_mode = 0600 };
-    const char *old = "";
 
-    if (target != NULL && stat(target, &status) == 0)
-        old = file_read_text(AT_FDCWD, target, MAX_USER_CONFIG, arena, error);
-    if (old == NULL)
+    if (target != NULL && stat(target, &status) == 0 &&
+        file_read(AT_FDCWD, target, MAX_USER_CONFIG, &before, error) < 0)
         return -1;
-    if (strstr(old, line) != NULL)
+    if (applies_to_all(arena, buffer_text(&before), line))
         return 0;
 
-    const char *unmarked = text_after(old, BYTE_ORDER_MARK);
-    const char *new = arena_printf(arena, "%s\n\n%s", line, unmarked != NULL ? unmarked : old);
-    return file_replace(target != NULL ? target : path, new, strlen(new),
+    if (text_after(buffer_text(&before), BYTE_ORDER_MARK) != NULL)
+        buffer_consume(&before, strlen(BYTE_ORDER_MARK));
+    buffer_printf(&after, "%s\n\n", line);
+    buffer_move(&after, &before, before.size);
+    return file_replace(target != NULL ? target : path, after.data, after.size,
                         status.st_mode & ACCESSPERMS, error);
 }
 

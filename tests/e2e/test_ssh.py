@@ -349,3 +349,19 @@ def test_an_editor_is_started_with_a_host_that_ssh_knows(gateway, shared, tmp_pa
 
     missing = gateway.cli("sandbox", "connect", name, "--editor", "cursor", env=env, check=False)
     assert "cursor is not installed" in missing.stderr
+
+
+@pytest.mark.parametrize("before", [b"# ", b"Host other\n  ", b"\0\n# "])
+def test_an_include_that_does_not_apply_is_added_and_nothing_is_lost(
+    gateway, shared, tmp_path, before
+):
+    config = tmp_path / ".ssh/config"
+    env = gateway.env | {"HOME": str(tmp_path), "PATH": str(tmp_path)}
+    (tmp_path / "code").symlink_to(shutil.which("true"))
+    connect = ["sandbox", "connect", shared.sandbox.name, "--editor", "vscode"]
+
+    gateway.cli(*connect, env=env)
+    include = config.read_bytes()
+    config.write_bytes(before + include)
+    gateway.cli(*connect, env=env)
+    assert config.read_bytes() == include + before + include
