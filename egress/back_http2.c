@@ -171,6 +171,19 @@ submit(struct upstream *upstream, struct exchange *exchange)
                   nghttp2_strerror(id));
 }
 
+/* A server may say GOAWAY on every new connection, so leaving an unused one counts as a retry. */
+static void
+move_on(const struct upstream *upstream, struct exchange *exchange)
+{
+    if (!upstream->used && exchange->n_retries == EXCHANGE_MAX_RETRIES) {
+        exchange_fail(exchange, RULING_SERVER_FAILED, "the server takes no requests");
+        return;
+    }
+
+    exchange->n_retries += !upstream->used;
+    upstream_leave(exchange);
+}
+
 bool
 back_http2_step(struct upstream *upstream)
 {
@@ -190,7 +203,7 @@ back_http2_step(struct upstream *upstream)
             http2_tend(upstream->http2, &exchange->back, &exchange->download, false,
                        &exchange->upload);
         else if (upstream->retired)
-            upstream_leave(exchange);
+            move_on(upstream, exchange);
         else if (exchange_commit(exchange) == 0)
             submit(upstream, exchange);
     }

@@ -8,7 +8,6 @@
 #include "egress/upstream.h"
 
 #define MAX_EXCHANGES 2048
-#define MAX_RETRIES 8
 
 /* A chunked body waits this long for its end, so that a server sees nothing of a bad one. */
 #define HOLD_MS 1000
@@ -292,7 +291,7 @@ exchange_retry(struct exchange *exchange, bool unseen)
     bool safe = unseen || text_equal(method, "GET") || text_equal(method, "HEAD");
 
     if (!safe || exchange->has_body || exchange->response.status != 0 ||
-        exchange->n_retries == MAX_RETRIES)
+        exchange->n_retries == EXCHANGE_MAX_RETRIES)
         return false;
 
     upstream_leave(exchange);

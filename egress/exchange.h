@@ -75,6 +75,8 @@ void exchange_responded(struct exchange *);
 void exchange_refuse(struct exchange *, const struct ruling *);
 void exchange_fail(struct exchange *, enum ruling_kind, const char *format, ...) PRINTF(3, 4);
 
+#define EXCHANGE_MAX_RETRIES 8
+
 /*
  * Queues it for another connection, if it has no body and can safely be sent again. `unseen` is for
  * a server that has said that it did nothing with it.

@@ -174,6 +174,24 @@ def test_a_bad_head_is_a_502_with_nothing_of_it(ends, frames):
         assert "a: b" not in answer.result()
 
 
+def test_a_server_that_greets_with_goaway_is_not_dialled_for_ever(ends):
+    goaway = bytes([0, 0, 8, 7, 0]) + bytes(4 + 8)
+    host, dialled = ends.host("rest"), []
+
+    def greet(client, *_):
+        dialled.append(client)
+        client.sendall(EMPTY_SETTINGS + goaway)
+        with contextlib.suppress(OSError):
+            while client.recv(4096):
+                pass
+
+    ends.network.serve(host, greet, port=80, tls=False)
+    script = f"timeout 15 curl -sS --http2-prior-knowledge --noproxy '*' -D - http://{host}/"
+
+    assert "HTTP/2 502" in sh(ends.sandbox, script)
+    assert 1 <= len(dialled) <= 10
+
+
 class Service:
     """Methods of bytes, at /test/NAME."""
 
