@@ -15,6 +15,7 @@ Every gateway and sandbox is removed afterwards. $NACRE_BUILD names another buil
 
 import contextlib
 import os
+import signal
 
 import pytest
 
@@ -29,9 +30,15 @@ from harness.network import Network  # noqa: E402
 DRIVERS = ["local", "docker", "podman", "podman_rootless"]
 
 
+def pytest_configure():
+    # A shell's background job ignores it, and so would the programs under test.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="also run the tests that take minutes")
     parser.addoption("--drivers", default=",".join(DRIVERS), help="the drivers to test")
+    parser.addoption("--once", action="store_true", help="run a test on its mark's first driver")
 
 
 def marked_drivers(config, test):
@@ -42,8 +49,9 @@ def marked_drivers(config, test):
         "every_engine": engines_among(chosen),
         "local_and_docker": [name for name in chosen if name in ("local", "docker")],
     }
-    marks = [mark for mark in by_mark if test.get_closest_marker(mark)]
-    return list(dict.fromkeys(name for mark in marks for name in by_mark[mark])) if marks else None
+    most = 1 if config.getoption("--once") else None
+    marked = [names[:most] for mark, names in by_mark.items() if test.get_closest_marker(mark)]
+    return list(dict.fromkeys(name for names in marked for name in names)) if marked else None
 
 
 def pytest_generate_tests(metafunc):
@@ -63,6 +71,10 @@ def is_wanted(config, item):
 def pytest_collection_modifyitems(config, items):
     config.hook.pytest_deselected(items=[item for item in items if not is_wanted(config, item)])
     items[:] = [item for item in items if is_wanted(config, item)]
+
+    # A slow file that started last would leave the other workers idle.
+    slow = {item.path for item in items if item.get_closest_marker("slow")}
+    items.sort(key=lambda item: item.path not in slow)
 
 
 def forbid_skip_in_ci(report):

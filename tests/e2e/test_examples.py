@@ -2,6 +2,8 @@
 
 import sys
 
+import pytest
+
 from harness import programs
 
 
@@ -11,6 +13,7 @@ def test_the_example_uploads_runs_and_downloads(gateway):
     assert "2 3 5 7 11" in programs.run([sys.executable, example], env=gateway.env).stdout
 
 
+@pytest.mark.slow
 def test_the_benchmarks_print_their_table(gateway):
     names = ["exec_latency", "create", "context_manager"]
     command = [sys.executable, "-m", "bench", "--gateway=nacre", "--scale=0", *names]

@@ -214,7 +214,8 @@ def test_bad_requests_are_refused_whole(files, gateway):
 
 
 @pytest.mark.every_engine
-def test_an_image_with_no_shell(gateway):
+def test_an_image_with_no_shell(gateway, driver):
+    driver.rig("load", "bare")
     sandbox = gateway.create(spec=pb.SandboxSpec(template={"image": "localhost/bare"}))
     files = Files(gateway.channel(), sandbox.sandbox.name)
 

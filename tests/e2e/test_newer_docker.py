@@ -9,6 +9,7 @@ from harness.gateway import Gateway
 from harness.lifecycle import limited, start, stop
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("docker_driver")  # For its rules on when Docker is tested.
 def test_it_is_spoken_to_in_a_newer_version_and_keeps_a_sandbox():
     with (

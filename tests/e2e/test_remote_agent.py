@@ -74,6 +74,7 @@ def stranded(agent, machine):
             caller.kill()
 
 
+@pytest.mark.slow
 def test_it_passes_the_standard_suite(agent, machine):
     remote = copy.copy(agent.gateway)
     remote.env = agent.env

@@ -28,6 +28,7 @@ def test_it_runs_a_command_and_cleans_up_quietly():
     check_with_gateway("local")
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(300)
 @pytest.mark.usefixtures("docker_driver")  # For its rules on when Docker is tested.
 def test_it_brings_up_an_engine():
