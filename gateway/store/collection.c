@@ -55,7 +55,7 @@ find_or_add(struct collection *collection, const char *workspace, const char *na
 static void
 set_record(struct row *row, const void *record)
 {
-    cleanup_arena struct arena old = row->arena;
+    UNUSED cleanup_arena struct arena old = row->arena;
 
     row->arena = (struct arena){ 0 };
     row->record = record == NULL ? NULL : wire_copy(record, &row->arena);

@@ -49,7 +49,8 @@ static size_t n_dials;
 static union socket_address
 proxy_address(sa_family_t family)
 {
-    union socket_address address = { .v6 = { family, htons(OUTBOUND_PROXY_PORT) } };
+    union socket_address address = { .v6 = { .sin6_family = family,
+                                             .sin6_port = htons(OUTBOUND_PROXY_PORT) } };
 
     if (family == AF_INET) {
         address.v4.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
