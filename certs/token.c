@@ -98,7 +98,11 @@ read_body(struct token *token, const struct buffer *body, struct arena *arena)
     const unsigned char *end = body->data + body->size - CHECK_SIZE;
     const unsigned char *at = memchr(body->data, '\0', body->size - CHECK_SIZE);
 
-    if (at++ == NULL || !take_certificate(&token->authority, &at, end) ||
+    if (at == NULL)
+        return false;
+
+    at++;
+    if (!take_certificate(&token->authority, &at, end) ||
         !take_certificate(&token->invitation, &at, end))
         return false;
 
