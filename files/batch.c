@@ -8,6 +8,11 @@
 #define LEAST_ROOM (16 * KIB)
 #define MAX_TEXT (256 * KIB)
 
+struct prefix {
+    uint32_t head_size;
+    uint32_t tail_size;
+};
+
 void
 batcher_free(struct batcher *batcher)
 {
@@ -15,18 +20,44 @@ batcher_free(struct batcher *batcher)
     free(take_pointer(&batcher->data));
 }
 
-void
-batcher_flush(struct batcher *batcher)
+static FileBatch
+gathered(struct batcher *batcher)
 {
     FileBatch batch = FILE_BATCH__INIT;
 
     batch.entries = batcher->entries;
     batch.n_entries = batcher->count;
-    if (batcher->count > 0 && !batcher->stopped)
-        batcher->stopped = !batcher->emit(batcher->context, &batch);
+    return batch;
+}
 
+static void
+start_afresh(struct batcher *batcher)
+{
     arena_free(&batcher->arena);
     batcher->count = batcher->text_size = batcher->data_size = 0;
+}
+
+void
+batcher_flush(struct batcher *batcher)
+{
+    FileBatch batch = gathered(batcher);
+
+    if (batcher->count > 0 && !batcher->stopped)
+        batcher->stopped = !batcher->emit(batcher->context, &batch);
+    start_afresh(batcher);
+}
+
+int
+batcher_flush_from(struct batcher *batcher, int fd)
+{
+    FileBatch batch = gathered(batcher);
+
+    batcher->entries[batcher->count - 1]->data.len = BATCH_CHUNK;
+    int result = batcher->emit_from(batcher->context, &batch, fd);
+
+    batcher->stopped = result < 0;
+    start_afresh(batcher);
+    return MAX(result, 0);
 }
 
 static const char *
@@ -124,40 +155,77 @@ check_size(size_t size, struct error *error)
                      size, BATCH_MAX_SIZE / MIB, BATCH_CHUNK / KIB);
 }
 
-int
-batch_pack(const FileBatch *batch, struct buffer *output, struct error *error)
+static ProtobufCBinaryData *
+last_data(const FileBatch *batch)
 {
-    size_t size = protobuf_c_message_get_packed_size(&batch->base);
-    uint32_t prefix = htobe32((uint32_t)size);
+    return batch->n_entries == 0 ? NULL : &batch->entries[batch->n_entries - 1]->data;
+}
 
-    if (check_size(size, error) < 0)
+int
+batch_pack(const FileBatch *batch, struct buffer *output, struct slice *tail, struct error *error)
+{
+    ProtobufCBinaryData *data = last_data(batch), kept = { 0 };
+
+    if (check_size(protobuf_c_message_get_packed_size(&batch->base), error) < 0)
         return -1;
 
-    uint8_t *room = buffer_reserve(output, sizeof(prefix) + size);
-    memcpy(room, &prefix, sizeof(prefix));
-    wire_pack_into(batch, room + sizeof(prefix), size);
-    buffer_commit(output, sizeof(prefix) + size);
+    if (data != NULL) {
+        kept = *data;
+        *data = (ProtobufCBinaryData){ 0 };
+    }
+
+    size_t size = protobuf_c_message_get_packed_size(&batch->base);
+    struct prefix prefix = { htobe32((uint32_t)size), htobe32((uint32_t)kept.len) };
+    buffer_append(output, &prefix, sizeof(prefix));
+    wire_pack_into(batch, buffer_reserve(output, size), size);
+    buffer_commit(output, size);
+
+    if (data != NULL)
+        *data = kept;
+    *tail = (struct slice){ kept.data, kept.len };
     return 0;
+}
+
+size_t
+batch_wanted(const struct buffer *input)
+{
+    struct prefix prefix;
+
+    if (input->size < sizeof(prefix))
+        return sizeof(prefix) - input->size;
+
+    memcpy(&prefix, input->data, sizeof(prefix));
+    return 2 * sizeof(prefix) + be32toh(prefix.head_size) + be32toh(prefix.tail_size) - input->size;
 }
 
 int
 batch_unpack(struct buffer *input, struct arena *arena, FileBatch **batch, struct error *error)
 {
-    uint32_t prefix;
+    struct prefix prefix;
 
     if (input->size < sizeof(prefix))
         return 0;
     memcpy(&prefix, input->data, sizeof(prefix));
 
-    struct slice bytes = { input->data + sizeof(prefix), be32toh(prefix) };
-    if (check_size(bytes.size, error) < 0)
+    struct slice head = { input->data + sizeof(prefix), be32toh(prefix.head_size) };
+    size_t tail_size = be32toh(prefix.tail_size), size = head.size + tail_size;
+    if (check_size(size, error) < 0)
         return -1;
-    if (input->size - sizeof(prefix) < bytes.size)
+    if (input->size - sizeof(prefix) < size)
         return 0;
 
-    *batch = wire_unpack(&file_batch__descriptor, bytes, arena, error);
-    buffer_consume(input, sizeof(prefix) + bytes.size);
-    return *batch == NULL ? -1 : 1;
+    ProtobufCBinaryData tail = { tail_size, input->data + sizeof(prefix) + head.size };
+    *batch = wire_unpack(&file_batch__descriptor, head, arena, error);
+    buffer_consume(input, sizeof(prefix) + size);
+    if (*batch == NULL)
+        return -1;
+
+    ProtobufCBinaryData *data = last_data(*batch);
+    if (data == NULL && tail.len > 0)
+        return error_set(error, ERROR_DATA_LOSS, "a batch has data but no entry");
+    if (data != NULL)
+        *data = tail;
+    return 1;
 }
 
 bool

@@ -66,6 +66,20 @@ send_status(struct batcher *batcher, const char *path)
         describe(batcher, path, &status);
 }
 
+/* Sends a piece that is not the last, without reading it. Returns the next, or NULL on failure. */
+static FileEntry *
+move_chunk(struct batcher *batcher, FileEntry *entry, int fd, const char *path)
+{
+    entry->more = true;
+
+    int failure = batcher_flush_from(batcher, fd);
+    if (failure == 0)
+        return batcher_add(batcher, path);
+
+    batcher_fail(batcher, path, failure, failure == ENODATA ? "it shrank while it was read" : NULL);
+    return NULL;
+}
+
 /* `fd` is the result of an open, whose failure is reported here. A length of 0 is no limit. */
 static void
 send_contents(struct batcher *batcher, int fd, const char *path, uint64_t offset, uint64_t length)
@@ -94,6 +108,14 @@ send_contents(struct batcher *batcher, int fd, const char *path, uint64_t offset
 
     FileEntry *entry = describe(batcher, path, &status);
     while (left > 0 && !batcher->stopped) {
+        if (size > 0 && left > BATCH_CHUNK && batcher->emit_from != NULL &&
+            batcher->data_size == 0) {
+            left -= BATCH_CHUNK;
+            if ((entry = move_chunk(batcher, entry, fd, path)) == NULL)
+                return;
+            continue;
+        }
+
         ssize_t got = batcher_read(batcher, fd, left);
         int failure = errno;
 

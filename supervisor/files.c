@@ -1,5 +1,6 @@
 #include "supervisor/files.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/prctl.h>
 
@@ -10,15 +11,50 @@
 #include "supervisor/sftp/sftp.h"
 
 static bool
-emit(void *context, const FileBatch *batch)
+emit_head(struct buffer *output, const FileBatch *batch, struct slice *tail)
 {
-    struct buffer *output = context;
     struct error error;
-    bool sent = batch_pack(batch, output, &error) == 0 &&
+    bool sent = batch_pack(batch, output, tail, &error) == 0 &&
                 file_write_all(STDOUT_FILENO, output->data, output->size) == 0;
 
     buffer_consume(output, output->size);
     return sent;
+}
+
+static bool
+emit(void *output, const FileBatch *batch)
+{
+    struct slice tail;
+
+    return emit_head(output, batch, &tail) &&
+           file_write_all(STDOUT_FILENO, tail.data, tail.size) == 0;
+}
+
+/* The pipe gets the file's own pages, so the gateway is the first to touch them. */
+static int
+emit_from(void *output, const FileBatch *batch, int fd)
+{
+    struct slice tail;
+    ssize_t moved;
+
+    if (!emit_head(output, batch, &tail))
+        return -1;
+
+    size_t left = tail.size;
+    while (left > 0 && (moved = splice(fd, NULL, STDOUT_FILENO, NULL, left, 0)) > 0)
+        left -= (size_t)moved;
+    if (left == 0)
+        return 0;
+
+    /* Not every file system can splice. The size has been sent, so what is missing is zeros. */
+    cleanup_free uint8_t *rest = xcalloc(1, left);
+    size_t filled = 0;
+    while (filled < left &&
+           (moved = TEMP_FAILURE_RETRY(read(fd, rest + filled, left - filled))) > 0)
+        filled += (size_t)moved;
+
+    int failure = filled == left ? 0 : moved < 0 ? errno : ENODATA;
+    return file_write_all(STDOUT_FILENO, rest, left) < 0 ? -1 : failure;
 }
 
 /* The next read fails, and the file in progress is then removed as after any other failure. */
@@ -54,8 +90,9 @@ receive_all(struct receiver *receiver, struct batcher *failures)
             continue;
         }
 
-        uint8_t *room = buffer_reserve(&input, BATCH_CHUNK);
-        ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, room, BATCH_CHUNK));
+        size_t wanted = batch_wanted(&input);
+        uint8_t *room = buffer_reserve(&input, wanted);
+        ssize_t got = TEMP_FAILURE_RETRY(read(STDIN_FILENO, room, wanted));
         if (got <= 0)
             return got == 0 && input.size == 0;
         buffer_commit(&input, (size_t)got);
@@ -123,7 +160,9 @@ int
 files_run(const Link__Files *request)
 {
     cleanup_buffer struct buffer output = { 0 };
-    cleanup_batcher struct batcher batcher = { .emit = emit, .context = &output };
+    cleanup_batcher struct batcher batcher = { .emit = emit,
+                                               .emit_from = emit_from,
+                                               .context = &output };
     bool complete = true;
 
     prctl(PR_SET_NAME, "nacre-files");

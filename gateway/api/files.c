@@ -143,6 +143,7 @@ call_received(void *context, const void *message)
     struct transfer *transfer = context;
     const WriteFilesRequest *request = message;
     FileBatch batch = FILE_BATCH__INIT;
+    struct slice tail;
     struct error error;
 
     if (request == NULL) {
@@ -152,11 +153,11 @@ call_received(void *context, const void *message)
 
     batch.entries = request->entries;
     batch.n_entries = request->n_entries;
-    if (batch_pack(&batch, &transfer->input, &error) < 0)
+    if (batch_pack(&batch, &transfer->input, &tail, &error) < 0)
         end(transfer, &error);
     else
-        command_write(transfer->command,
-                      (struct slice){ transfer->input.data, transfer->input.size });
+        command_write_both(transfer->command,
+                           (struct slice){ transfer->input.data, transfer->input.size }, tail);
 }
 
 static int

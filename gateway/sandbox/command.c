@@ -3,11 +3,15 @@
 #include <fcntl.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 
 #include "gateway/loop.h"
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BUSY_PIPE_SIZE (256 * KIB)
+
+/* Holds a whole batch of files, so that one end fills it while the other works on the last. */
+#define BATCH_PIPE_SIZE MIB
 
 struct pipe_end {
     struct command *command;
@@ -20,8 +24,9 @@ struct pipe_end {
 struct command {
     struct link_stream stream;
     struct pipe_end pipes[3];
+    size_t busy_pipe_size;
 
-    struct slice input; /* not yet written */
+    struct slice input[2]; /* not yet written */
     bool input_ends;
     bool input_is_held; /* by the supervisor, which must be told of its end */
     bool paused;
@@ -58,7 +63,7 @@ enlarge_if_busy(struct pipe_end *pipe, size_t moved)
 {
     if (moved >= DEFAULT_PIPE_SIZE && !pipe->enlarged) {
         pipe->enlarged = true;
-        (void)fcntl(pipe->fd, F_SETPIPE_SZ, (int)BUSY_PIPE_SIZE);
+        (void)fcntl(pipe->fd, F_SETPIPE_SZ, (int)pipe->command->busy_pipe_size);
     }
 }
 
@@ -69,22 +74,37 @@ watch_output(struct command *command)
         want(&command->pipes[fd], command->paused ? 0 : POLLER_READ);
 }
 
+static size_t
+input_left(const struct command *command)
+{
+    return command->input[0].size + command->input[1].size;
+}
+
 static void
 write_input(struct command *command)
 {
     struct pipe_end *pipe = &command->pipes[STDIN_FILENO];
-    ssize_t written = write(pipe->fd, command->input.data, command->input.size);
+    struct slice *input = command->input;
+    const struct iovec parts[] = {
+        { (void *)input[0].data, input[0].size },
+        { (void *)input[1].data, input[1].size },
+    };
+    ssize_t written = writev(pipe->fd, parts, COUNT(parts));
 
     if (written < 0 && (errno == EAGAIN || errno == EINTR))
         return;
 
-    size_t taken = written < 0 ? command->input.size : (size_t)written;
+    size_t taken = written < 0 ? input_left(command) : (size_t)written;
     enlarge_if_busy(pipe, taken);
-    command->input.size -= taken;
-    if (command->input.size > 0) {
-        command->input.data += taken;
-        return;
+    for (size_t i = 0; i < COUNT(parts) && taken > 0; i++) {
+        size_t part = MIN(taken, input[i].size);
+
+        if (part > 0)
+            input[i] = (struct slice){ input[i].data + part, input[i].size - part };
+        taken -= part;
     }
+    if (input_left(command) > 0)
+        return;
 
     want(pipe, 0);
     if (command->input_ends)
@@ -226,6 +246,8 @@ command_start(struct link *link, Link__Down *request, const struct command_event
     *command = (struct command){
         .stream = { .received = received, .lost = lost },
         .input_is_held = request->body_case == LINK__DOWN__BODY_EXEC && request->exec->hold_input,
+        .busy_pipe_size =
+            request->body_case == LINK__DOWN__BODY_FILES ? BATCH_PIPE_SIZE : BUSY_PIPE_SIZE,
         .events = events,
         .context = context,
     };
@@ -245,7 +267,14 @@ command_start(struct link *link, Link__Down *request, const struct command_event
 void
 command_write(struct command *command, struct slice bytes)
 {
-    command->input = bytes;
+    command_write_both(command, bytes, (struct slice){ 0 });
+}
+
+void
+command_write_both(struct command *command, struct slice first, struct slice second)
+{
+    command->input[0] = first;
+    command->input[1] = second;
     want(&command->pipes[STDIN_FILENO], POLLER_WRITE);
 }
 
@@ -256,7 +285,7 @@ command_end_input(struct command *command)
     Link__Down down = LINK__DOWN__INIT;
 
     command->input_ends = true;
-    if (command->input.size > 0)
+    if (input_left(command) > 0)
         return;
 
     close_pipe(&command->pipes[STDIN_FILENO]);

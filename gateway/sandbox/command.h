@@ -27,6 +27,7 @@ struct command *command_start(struct link *, Link__Down *request, const struct c
 
 /* The bytes stay valid, and no more are given, until input_taken. */
 void command_write(struct command *, struct slice bytes);
+void command_write_both(struct command *, struct slice first, struct slice second);
 
 /* Gives the command the end of its input, after what was written. */
 void command_end_input(struct command *);

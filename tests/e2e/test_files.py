@@ -185,6 +185,15 @@ def test_a_tree_stays_below_its_root(files):
     assert errors(files.write([tree], root="/usr/new")) == {".": "permission_denied"}
 
 
+def test_a_file_that_shrinks_while_it_is_read_is_an_error(files, shared):
+    sh(shared, "truncate -s 20G huge")
+    entries = files.call("Read", paths=["huge"])
+    next(entries)
+    sh(shared, ": > huge")
+
+    assert errors(entries) == {"huge": "io_error"}
+
+
 def test_memory_does_not_grow_with_the_file(new_gateway):
     gateway = new_gateway(env={"ASAN_OPTIONS": "quarantine_size_mb=1"}).start()
     sandbox = gateway.create()

@@ -7,8 +7,12 @@ static struct error error;
 static bool
 pack(void *context, const FileBatch *batch)
 {
+    struct slice tail;
+
     CU_ASSERT(protobuf_c_message_get_packed_size(&batch->base) < MIB);
-    return batch_pack(batch, context, &error) == 0;
+    CU_ASSERT_FATAL(batch_pack(batch, context, &tail, &error) == 0);
+    buffer_append(context, tail.data, tail.size);
+    return true;
 }
 
 TEST(batches_survive_being_cut_anywhere)
@@ -17,12 +21,15 @@ TEST(batches_survive_being_cut_anywhere)
     cleanup_buffer struct buffer input = { 0 };
     cleanup_batcher struct batcher batcher = { .emit = pack, .context = &packed };
     char path[4000] = "";
+    uint8_t data[] = "0123456";
     size_t sent = 3000, received = 0;
 
     for (size_t i = 0; i < sent; i++) {
         memset(path, 'a', sizeof(path));
         path[unit_random(i < sent / 2 ? 5 : sizeof(path))] = '\0';
-        batcher_add(&batcher, path)->size = i;
+        FileEntry *entry = batcher_add(&batcher, path);
+        entry->size = i;
+        entry->data = (ProtobufCBinaryData){ i % sizeof(data), data };
     }
     batcher_flush(&batcher);
 
@@ -35,9 +42,15 @@ TEST(batches_survive_being_cut_anywhere)
         buffer_append(&input, packed.data, size);
         buffer_consume(&packed, size);
         while (batch_unpack(&input, &arena, &batch, &error) > 0) {
-            for (size_t i = 0; i < batch->n_entries; i++)
+            for (size_t i = 0; i < batch->n_entries; i++) {
+                ProtobufCBinaryData got = batch->entries[i]->data;
+
+                CU_ASSERT(got.len == received % sizeof(data));
+                CU_ASSERT(got.len == 0 || memcmp(got.data, data, got.len) == 0);
                 CU_ASSERT(batch->entries[i]->size == received++);
+            }
         }
+        CU_ASSERT(batch_wanted(&input) > 0 && batch_wanted(&input) < 2 * MIB);
     }
     CU_ASSERT(received == sent && input.size == 0);
 }
@@ -48,7 +61,7 @@ TEST(an_oversized_batch_is_refused_by_its_prefix)
     cleanup_arena struct arena arena = { 0 };
     FileBatch *batch;
 
-    buffer_append(&input, "\x00\x40\x00\x01", 4);
+    buffer_append(&input, "\x00\x20\x00\x00\x00\x20\x00\x01", 8);
     CU_ASSERT(batch_unpack(&input, &arena, &batch, &error) < 0);
     ASSERT_CONTAINS(error.message, "the limit is 4 MiB");
 }
