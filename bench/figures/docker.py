@@ -2,9 +2,10 @@
 
 import contextlib
 import os
+import statistics
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from unittest import mock
 
@@ -45,6 +46,11 @@ def own_docker(scale: float) -> Iterator[Bench]:
             yield Bench(client, scale)
 
 
+def in_a_row(action: Callable[[], float]) -> Callable[[], float]:
+    """The median of a run of them. The engine is still tidying up when `docker exec` returns."""
+    return lambda: statistics.median(action() for _ in range(9))
+
+
 def measure_on_docker(bench: Bench) -> list[Figure]:
     with bench.sandbox() as sandbox:
         container = f"nacre-{sandbox.id}"
@@ -52,9 +58,8 @@ def measure_on_docker(bench: Bench) -> list[Figure]:
         exec_true = timed(lambda: run(sandbox, ["true"]))
 
         ours, least = bench.medians(500, exec_true, timed(lambda: floor(bench)))
-        beside, theirs = bench.medians(
-            30, exec_true, timed(lambda: docker("exec", container, "true"))
-        )
+        docker_exec = timed(lambda: docker("exec", container, "true"))
+        beside, theirs = bench.medians(10, in_a_row(exec_true), in_a_row(docker_exec))
 
     create, bare = bench.medians(
         20, lambda: create_and_run(bench), timed(lambda: docker("run", "--rm", image, "true"))

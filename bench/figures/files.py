@@ -73,7 +73,7 @@ def measure(bench: Bench) -> list[Figure]:
         files, adapter = Files(channel, sandbox.sandbox.name), OpenShellSandbox(sandbox=sandbox)
         floor = Files(bare, "none")
         *streams, chunked = bench.medians(
-            6,
+            11,
             lambda: write(files, size),
             lambda: write(floor, size),
             timed(lambda: read(files, size)),
