@@ -138,6 +138,8 @@ split(struct arena *arena, const char *text)
 
     parts.tag = cut(strchr(name, ':'));
     parts.repository = name;
+    if (text_equal(parts.registry, REFERENCE_DOCKER_HUB) && strchr(name, '/') == NULL)
+        parts.repository = arena_printf(arena, "library/%s", name);
     return parts;
 }
 
@@ -170,8 +172,6 @@ reference_parse(struct reference *reference, struct arena *arena, const char *te
         return error_set(error, ERROR_INVALID_ARGUMENT, "\"%.300s\" is not an image reference: %s",
                          text_escaped(arena, text), fault);
 
-    if (text_equal(parts.registry, REFERENCE_DOCKER_HUB) && strchr(parts.repository, '/') == NULL)
-        parts.repository = arena_printf(arena, "library/%s", parts.repository);
     if (parts.tag == NULL && parts.digest == NULL)
         parts.tag = "latest";
 

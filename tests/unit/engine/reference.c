@@ -76,3 +76,18 @@ TEST(a_full_name_is_its_own_full_name)
         ASSERT_TEXT(second.full, first.full);
     }
 }
+
+TEST(the_limit_on_a_name_counts_what_is_implied)
+{
+    cleanup_arena struct arena names = { 0 };
+    struct reference parsed;
+    struct error refusal;
+    char name[REFERENCE_MAX_NAME] = "";
+    size_t room = REFERENCE_MAX_NAME - strlen("docker.io/library/");
+
+    memset(name, 'a', room);
+    CU_ASSERT(reference_parse(&parsed, &names, name, &refusal) == 0);
+    name[room] = 'a';
+    CU_ASSERT(reference_parse(&parsed, &names, name, &refusal) < 0);
+    ASSERT_CONTAINS(refusal.message, "over the limit");
+}
