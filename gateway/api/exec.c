@@ -81,10 +81,7 @@ command_ended(void *context, const Link__Exit *ending, const struct error *error
 static void
 call_cancelled(void *context)
 {
-    struct error error;
-
-    error_set(&error, ERROR_CANCELLED, "the caller has gone");
-    fail(context, &error);
+    fail(context, &rpc_caller_gone);
 }
 
 static void

@@ -123,10 +123,7 @@ command_ended(void *context, const Link__Exit *exit, const struct error *error)
 static void
 call_cancelled(void *context)
 {
-    struct error error;
-
-    error_set(&error, ERROR_CANCELLED, "the caller has gone");
-    end(context, &error);
+    end(context, &rpc_caller_gone);
 }
 
 static void

@@ -128,10 +128,7 @@ call_received(void *context, const void *message)
 static void
 call_cancelled(void *context)
 {
-    struct error error;
-
-    error_set(&error, ERROR_CANCELLED, "the caller has gone");
-    end(context, &error);
+    end(context, &rpc_caller_gone);
 }
 
 static void

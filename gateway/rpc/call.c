@@ -61,6 +61,8 @@ struct rpc_call {
     size_t charged_bytes; /* its part of large_request_bytes */
 };
 
+const struct error rpc_caller_gone = { .code = ERROR_CANCELLED, .message = "the caller has gone" };
+
 static LIST_HEAD(, rpc_call) calls;
 static size_t large_request_bytes;
 

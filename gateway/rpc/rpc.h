@@ -63,6 +63,9 @@ void rpc_finish(struct rpc_call *);
 /* Ends the call with the error's code, message and field, after what was sent. */
 void rpc_fail(struct rpc_call *, const struct error *);
 
+/* What to end a cancelled call with. */
+extern const struct error rpc_caller_gone;
+
 /* Told how a call ends, just before it does. One of `reply` and `error` is NULL, or both are. */
 typedef void rpc_witness(void *context, const void *reply, const struct error *error);
 

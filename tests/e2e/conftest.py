@@ -3,6 +3,7 @@
     gateway        a running Gateway (harness/gateway.py) that a file's tests share
     client, stub   the SDK's client and the raw stub for it
     sandbox        a fresh sandbox on it, as the SDK's SandboxSession
+    shared, ssh    a sandbox that a file's tests share, and OpenSSH's client for it
     new_gateway    makes Gateways for one test: new_gateway("--flag", env={...}).start()
     driver         the Driver of `gateway`: local, or each of DRIVERS under the every_driver mark
     docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
@@ -25,6 +26,7 @@ from harness.ends import Ends  # noqa: E402
 from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
 from harness.network import Network  # noqa: E402
+from harness.tunnels import OpenSsh  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
 DRIVERS = ["local", "docker", "podman", "podman_rootless"]
@@ -174,6 +176,16 @@ def client(gateway):
 @pytest.fixture
 def stub(gateway):
     return gateway.stub
+
+
+@pytest.fixture(scope="module")
+def shared(gateway):
+    return gateway.create()
+
+
+@pytest.fixture(scope="module")
+def ssh(gateway, shared):
+    return OpenSsh(gateway, shared)
 
 
 @pytest.fixture

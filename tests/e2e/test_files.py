@@ -16,11 +16,6 @@ from harness.processes import resident_bytes, status
 MIB = 1024 * 1024
 
 
-@pytest.fixture(scope="module")
-def shared(gateway):
-    return gateway.create()
-
-
 @pytest.fixture
 def files(gateway, shared):
     yield Files(gateway.channel(), shared.sandbox.name)

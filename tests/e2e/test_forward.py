@@ -32,11 +32,6 @@ peer.recv(1)
 
 
 @pytest.fixture(scope="module")
-def shared(gateway):
-    return gateway.create()
-
-
-@pytest.fixture(scope="module")
 def port(shared):
     return start_echo(shared)
 

@@ -26,16 +26,6 @@ from harness.tunnels import OpenSsh, Tunnel, dial, exchange, free_port, listens,
 MIB = 1 << 20
 
 
-@pytest.fixture(scope="module")
-def shared(gateway):
-    return gateway.create()
-
-
-@pytest.fixture(scope="module")
-def ssh(gateway, shared):
-    return OpenSsh(gateway, shared)
-
-
 def servers(gateway):
     """The ids of the gateway's nacre-ssh processes."""
     tasks = Path(f"/proc/{gateway.process.pid}/task")

@@ -9,20 +9,9 @@ import pytest
 
 from harness import programs
 from harness.calls import sh
-from harness.tunnels import OpenSsh
 
 DATA = random.Random(3).randbytes(3_000_001)
 OK, END, NO_SUCH_FILE, DENIED, FAILURE, BAD_MESSAGE, UNSUPPORTED = 0, 1, 2, 3, 4, 5, 8
-
-
-@pytest.fixture(scope="module")
-def shared(gateway):
-    return gateway.create()
-
-
-@pytest.fixture(scope="module")
-def ssh(gateway, shared):
-    return OpenSsh(gateway, shared)
 
 
 @pytest.fixture
