@@ -15,6 +15,14 @@ text_after(const char *text, const char *prefix)
     return strncmp(text, prefix, length) == 0 ? text + length : NULL;
 }
 
+const char *
+text_unmarked(const char *text)
+{
+    const char *rest = text_after(text, BYTE_ORDER_MARK);
+
+    return rest != NULL ? rest : text;
+}
+
 bool
 text_ends_with(const char *text, const char *suffix)
 {

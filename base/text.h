@@ -22,6 +22,11 @@ text_empty(const char *text)
 /* What follows the prefix, or NULL if the text does not start with it. */
 const char *text_after(const char *text, const char *prefix);
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+
+/* The text without the mark that some editors put at its start. */
+const char *text_unmarked(const char *text);
+
 bool text_ends_with(const char *text, const char *suffix);
 
 /* Cuts at each separator and trims white space from the pieces. Empty text has no pieces. */

@@ -9,7 +9,6 @@
 #define PREFIX "nacre1_"
 #define CHECK_SIZE 6
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define WRAPPING " \t\r\n\"'`"
 
 void
@@ -60,10 +59,9 @@ token_encode(const struct token *token, struct arena *arena)
 static const char *
 unwrap(const char *text, struct arena *arena)
 {
-    const char *unmarked = text_after(text, BYTE_ORDER_MARK);
     char *word = arena_alloc(arena, strlen(text) + 1, 1), *end = word;
 
-    for (text = unmarked != NULL ? unmarked : text; *text != '\0'; text++) {
+    for (text = text_unmarked(text); *text != '\0'; text++) {
         if (strchr(WRAPPING, *text) == NULL)
             *end++ = *text;
     }

@@ -8,7 +8,6 @@
 #include "config/folders.h"
 
 #define MAX_USER_CONFIG (16 * MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 /* ssh expands % and then hands the line to a shell. It also wants its quotes in pairs. */
 static void

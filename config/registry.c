@@ -13,7 +13,6 @@
 
 #define ACTIVE_FILE "active_gateway"
 #define METADATA_FILE "metadata.json"
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 
 int
 registry_check_name(const char *name, struct error *error)
@@ -76,8 +75,7 @@ read_text(struct arena *arena, const char *folder, const char *file, const char 
     if (file_read(AT_FDCWD, path, MAX_FILE_SIZE, &contents, error) < 0)
         return error->number == ENOENT ? 0 : -1;
 
-    const char *unmarked = text_after(buffer_text(&contents), BYTE_ORDER_MARK);
-    *text = arena_strdup(arena, unmarked != NULL ? unmarked : buffer_text(&contents));
+    *text = arena_strdup(arena, text_unmarked(buffer_text(&contents)));
     return 0;
 }
 

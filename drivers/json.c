@@ -5,8 +5,6 @@
 #include "base/file.h"
 #include "base/text.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 json_t *
 json_parse(struct slice text, const char *name, struct error *error)
 {

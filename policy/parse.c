@@ -172,7 +172,7 @@ without_heading(struct arena *arena, struct slice yaml)
                                           "Source",  "Error",   "Global",    "Active",
                                           "Created", "Loaded",  "Config rev" };
     char *text = arena_copy(arena, yaml.data, yaml.size);
-    char *line = text_after(text, "\xef\xbb\xbf") != NULL ? text + 3 : text;
+    char *line = text + (text_unmarked(text) - text);
 
     while (text_after(line, "---") == NULL) {
         size_t length = strcspn(line, "\r\n");

@@ -56,11 +56,10 @@ read_secret(const char *path, struct arena *arena, struct error *error)
         return NULL;
 
     const char *text = arena_copy(arena, bytes.data, bytes.size);
-    const char *after_mark = text_after(text, "\xef\xbb\xbf");
     bool is_text = strlen(text) == bytes.size && text_is_utf8(text, bytes.size);
 
     explicit_bzero(buffer_text(&bytes), bytes.size);
-    text = after_mark != NULL ? after_mark : text;
+    text = text_unmarked(text);
     if (is_text && text[strspn(text, " \t\r\n")] != '\0')
         return text;
 

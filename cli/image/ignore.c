@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "policy/glob.h"
 
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 struct ignore_rule {
     const char *pattern;
     const char *below; /* matches what is in a folder that the pattern matches */
@@ -44,8 +42,7 @@ translate(struct arena *arena, const char *pattern)
 int
 ignore_parse(struct ignore *ignore, struct arena *arena, const char *text, struct error *error)
 {
-    const char *unmarked = text_after(text, BYTE_ORDER_MARK);
-    struct strings lines = text_split(arena, unmarked != NULL ? unmarked : text, '\n');
+    struct strings lines = text_split(arena, text_unmarked(text), '\n');
 
     *ignore = (struct ignore){ arena_alloc(arena, lines.count + 1, sizeof(struct ignore_rule)), 0 };
     for (size_t i = 0; i < lines.count; i++) {

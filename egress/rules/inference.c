@@ -230,12 +230,12 @@ int
 inference_set_model(struct buffer *body, const char *model, struct ruling *ruling)
 {
     cleanup_buffer struct buffer output = { 0 };
-    const char *text = buffer_text(body), *after_mark = text_after(text, "\xef\xbb\xbf");
+    const char *text = buffer_text(body);
 
     buffer_append_text(&output, "{\"model\":");
     append_string(&output, model);
 
-    const char *rest = copy_members(skip_space(after_mark != NULL ? after_mark : text), &output);
+    const char *rest = copy_members(skip_space(text_unmarked(text)), &output);
     if (rest == NULL || skip_space(rest) != text + body->size)
         return ruling_set(ruling, RULING_MALFORMED,
                           "the body of an inference request must be a JSON object, not compressed");

@@ -50,9 +50,7 @@ read_key(struct vault *vault, const char *path, struct error *error)
         return -1;
 
     const char *digits = buffer_text(&text);
-    const char *after_mark = text_after(digits, "\xef\xbb\xbf");
-    if (!base64_decode(&key, after_mark != NULL ? after_mark : digits) ||
-        key.size != sizeof(vault->key))
+    if (!base64_decode(&key, text_unmarked(digits)) || key.size != sizeof(vault->key))
         return error_set(error, ERROR_FAILED_PRECONDITION, "%s does not hold %d bytes in base64",
                          path, VAULT_KEY_SIZE);
 
