@@ -41,6 +41,13 @@ struct driver_settings {
      * NULL when an engine has come back and any of them may have.
      */
     void (*changed)(void *context, const char *sandbox_id);
+
+    /*
+     * For a driver whose sandboxes dial in, to ask before it keeps a connection: from any thread
+     * but the loop's, and it may block. Gives the link address of another gateway to send the
+     * sandbox on to, or NULL to take it here. It is itself NULL where there is only one gateway.
+     */
+    const char *(*route)(void *context, const char *sandbox_id, struct arena *);
     void *context;
 };
 
@@ -125,6 +132,9 @@ struct driver {
 
 struct driver_type {
     const char *name;
+
+    /* Its sandboxes are on no gateway's host, so any gateway that runs it can reach them. */
+    bool is_remote;
 
     /* Succeeds even when the engine is down. Starts watching, if the driver has that to do. */
     struct driver *(*open)(const struct driver_settings *, struct error *);

@@ -99,6 +99,12 @@ sandbox_count_of_owner(const char *owner)
     return *count_of(owner);
 }
 
+bool
+sandbox_is_held(const struct sandbox *sandbox)
+{
+    return !sandbox->is_mirror;
+}
+
 struct sandbox *
 sandbox_next(const struct sandbox *sandbox)
 {

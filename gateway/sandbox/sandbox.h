@@ -43,6 +43,7 @@ struct sandbox {
     struct arena providers_arena; /* has the spec's list of providers, once that has changed */
     bool recorded;                /* until then it may yet be refused, and is not acknowledged */
     bool awaits_attachment;       /* to its main process, on its first start */
+    bool is_mirror;               /* see sandbox_is_held */
     struct journal journal;
 
     SandboxPhase phase;
@@ -69,6 +70,13 @@ struct sandbox *sandbox_by_id(const char *id);
 struct sandbox *sandbox_by_name(const char *workspace, const char *name);
 size_t sandbox_count(void);
 size_t sandbox_count_of_owner(const char *owner);
+
+/*
+ * Whether this gateway runs its lifecycle, its timers and its link, and may write its record. If
+ * not, another on the same database does, and this is a mirror: its record and phase follow the
+ * holder's. That may change at any turn of the loop.
+ */
+bool sandbox_is_held(const struct sandbox *);
 
 /* Oldest first. NULL gives the first. */
 struct sandbox *sandbox_next(const struct sandbox *);
