@@ -10,6 +10,7 @@
 
 #include "base/arena.h"
 #include "base/log.h"
+#include "config/kubernetes.h"
 
 enum config_pull_policy {
     CONFIG_PULL_MISSING,
@@ -53,6 +54,7 @@ struct gateway_config {
     const char *sandbox_image; /* or NULL for each driver's own default */
     enum config_pull_policy image_pull_policy;
     uint64_t sandbox_max_processes;
+    struct kubernetes_config kubernetes;
 
     const char *provider_key; /* a path, or NULL for the one in the state folder */
     bool inference_needs_rule;

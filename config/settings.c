@@ -169,6 +169,13 @@ assign_lifetime(const struct assignment *to, struct error *error)
 }
 
 static int
+add_text(const struct assignment *to, UNUSED struct error *error)
+{
+    strings_add(to->field, to->arena, to->text);
+    return 0;
+}
+
+static int
 add_driver(const struct assignment *to, struct error *error)
 {
     struct strings *drivers = to->field;
@@ -331,6 +338,91 @@ const struct setting gateway_settings[] = {
         .fallback = "0.1",
         .offset = FIELD(default_dialect),
         .assign = assign_dialect,
+    },
+    {
+        .flag = { "kubeconfig", 0, "FILE", "OPENSHELL_KUBECONFIG",
+                  "The cluster [default: the pod's own, $KUBECONFIG, ~/.kube/config]" },
+        .offset = FIELD(kubernetes.kubeconfig),
+        .assign = assign_path,
+    },
+    {
+        .flag = { "sandbox-namespace", 0, "NAME", "OPENSHELL_SANDBOX_NAMESPACE",
+                  "Namespace of sandboxes' pods [default: that of the credentials]" },
+        .offset = FIELD(kubernetes.namespace),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "supervisor-image", 0, "IMAGE", "OPENSHELL_SUPERVISOR_IMAGE",
+                  "Where the cluster finds the supervisor's image" },
+        .offset = FIELD(kubernetes.supervisor_image),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "link-port", 0, "PORT", "OPENSHELL_LINK_PORT",
+                  "Port that pods dial; 0 picks a free one, and keeps to it" },
+        .fallback = "17671",
+        .offset = FIELD(kubernetes.link_port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "link-host", 0, "HOST", "OPENSHELL_LINK_HOST",
+                  "This gateway, to pods [default: its address towards the cluster]" },
+        .offset = FIELD(kubernetes.link_host),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "link-address", 0, "HOST:PORT,...", "OPENSHELL_LINK_ADDRESS",
+                  "What pods dial when their gateway is gone, such as a Service" },
+        .offset = FIELD(kubernetes.link_addresses),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-runtime-class", 0, "NAME", "OPENSHELL_POD_RUNTIME_CLASS",
+                  "Runtime class of pods" },
+        .offset = FIELD(kubernetes.runtime_class),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-node-selector", 0, "KEY=VALUE,...", "OPENSHELL_POD_NODE_SELECTOR",
+                  "Labels of the nodes that pods may run on" },
+        .offset = FIELD(kubernetes.node_selector),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-tolerations", 0, "KEY[=VALUE][:EFFECT],...", "OPENSHELL_POD_TOLERATIONS",
+                  "Taints that pods tolerate" },
+        .offset = FIELD(kubernetes.tolerations),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-pull-secrets", 0, "NAME,...", "OPENSHELL_POD_PULL_SECRETS",
+                  "Secrets for pulling images" },
+        .offset = FIELD(kubernetes.pull_secrets),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-storage-class", 0, "NAME", "OPENSHELL_POD_STORAGE_CLASS",
+                  "Class of sandboxes' volumes [default: the cluster's]" },
+        .offset = FIELD(kubernetes.storage_class),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-volume-size", 0, "SIZE", "OPENSHELL_POD_VOLUME_SIZE",
+                  "Size of a sandbox's volume" },
+        .fallback = "2Gi",
+        .offset = FIELD(kubernetes.volume_size),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-user-namespace", 0, "auto|always|never", "OPENSHELL_POD_USER_NAMESPACE",
+                  "Whether a pod has users of its own" },
+        .fallback = "auto",
+        .offset = FIELD(kubernetes.user_namespace),
+        .assign = assign_text,
     },
     { .flag = { .name = NULL } },
 };

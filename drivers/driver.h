@@ -49,6 +49,9 @@ struct driver_settings {
      */
     const char *(*route)(void *context, const char *sandbox_id, struct arena *);
     void *context;
+
+    const char *state_folder; /* the gateway's, whose tls/ has the link's CA */
+    const struct kubernetes_config *kubernetes;
 };
 
 /* A limit of 0 was not asked for. */
@@ -128,6 +131,7 @@ struct driver_capabilities {
 struct driver {
     const struct driver_type *type;
     const struct driver_settings *settings;
+    const char *link_address; /* HOST:PORT that sandboxes dial, for another's `route`; or NULL */
 };
 
 struct driver_type {

@@ -153,6 +153,8 @@ drivers_open(const struct gateway_config *config,
         .pull_policy = pull_policies[config->image_pull_policy],
         .private_paths = private_paths(config),
         .changed = post_change,
+        .state_folder = config->state_folder,
+        .kubernetes = &config->kubernetes,
     };
 
     if ((settings.gateway_id = load_gateway_id(error)) == NULL ||

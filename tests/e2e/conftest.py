@@ -7,6 +7,7 @@
     new_gateway    makes Gateways for one test: new_gateway("--flag", env={...}).start()
     driver         the Driver of `gateway`: local, or each of DRIVERS under the every_driver mark
     docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
+    kubernetes_driver  a real cluster, as a Cluster (harness/cluster.py)
     network        a namespace for servers and a gateway (harness/network.py), shared by a file
     network_gateway  the running Gateway in it, on `driver`
     ends           both ends of connections from a sandbox of that gateway (harness/ends.py)
@@ -22,6 +23,7 @@ import pytest
 
 pytest.register_assert_rewrite("harness")
 
+from harness.cluster import plan_cluster, running_cluster  # noqa: E402
 from harness.ends import Ends  # noqa: E402
 from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
@@ -29,10 +31,15 @@ from harness.network import Network  # noqa: E402
 from harness.tunnels import OpenSsh  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
-DRIVERS = ["local", "docker", "podman", "podman_rootless"]
+DRIVERS = ["local", "docker", "podman", "podman_rootless", "kubernetes"]
+
+# A sandbox takes seconds on these, so they run only the tests that have a mark of their name.
+COSTLY_DRIVERS = ["kubernetes"]
 
 
-def pytest_configure():
+def pytest_configure(config):
+    plan_cluster(config)
+
     # A shell's background job ignores it, and so would the programs under test.
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
@@ -47,10 +54,10 @@ def marked_drivers(config, test):
     """Those of the chosen drivers that the test's marks ask for, or None if it has no such mark."""
     chosen = config.getoption("--drivers").split(",")
     by_mark = {
-        "every_driver": chosen,
+        "every_driver": [name for name in chosen if name not in COSTLY_DRIVERS],
         "every_engine": engines_among(chosen),
         "local_and_docker": [name for name in chosen if name in ("local", "docker")],
-    }
+    } | {name: [name] if name in chosen else [] for name in COSTLY_DRIVERS}
     most = 1 if config.getoption("--once") else None
     marked = [names[:most] for mark, names in by_mark.items() if test.get_closest_marker(mark)]
     return list(dict.fromkeys(name for names in marked for name in names)) if marked else None
@@ -123,6 +130,12 @@ podman_driver = engine_fixture("podman")
 podman_rootless_driver = engine_fixture("podman-rootless")
 podman5_driver = engine_fixture("podman5")
 podman5_rootless_driver = engine_fixture("podman5-rootless")
+
+
+@pytest.fixture(scope="session")
+def kubernetes_driver():
+    with running_cluster() as cluster:
+        yield cluster
 
 
 @pytest.fixture(scope="module")

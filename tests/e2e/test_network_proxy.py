@@ -7,8 +7,9 @@ import socket
 import pytest
 
 from harness.calls import sh
+from harness.doors import relay
 from harness.models import Models, set_route
-from harness.network import Handler, allowing, decisions, relay, status_of
+from harness.network import Handler, allowing, decisions, status_of
 from harness.providers import create_provider
 
 HOST = "api.example.com"

@@ -106,6 +106,17 @@ def governed(policy):
     return [tar(busybox()), tar(files | {"data": None, "data/file": b"kept"}, 0o777)], {}
 
 
+def pause():
+    """What holds a pod's namespaces."""
+    return [tar({"pause": Path("/usr/bin/catatonit").read_bytes()})], {"Cmd": ["/pause", "-P"]}
+
+
+def furnished():
+    """Comes with files in /sandbox."""
+    files = {"sandbox": None, "sandbox/a": None, "sandbox/a/file": b"given", "sandbox/link": "a"}
+    return [tar(busybox() | files)], {"Env": [PATH]}
+
+
 def padded(seed, size):
     return [tar(busybox() | {"padding": random.Random(seed).randbytes(size)})], {}
 
@@ -117,6 +128,8 @@ IMAGES = {
     "opinionated": opinionated,
     "governed": lambda: governed(GOVERNING),
     "misgoverned": lambda: governed(GOVERNING.replace(b"port:", b"prot:")),
+    "pause": pause,
+    "furnished": furnished,
     "foreign": bare,
     "corrupt": lambda: padded(1, 1000),
     "large": lambda: padded(2, 24 << 20),

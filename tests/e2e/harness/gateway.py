@@ -19,11 +19,15 @@ from openshell._proto import datamodel_pb2, openshell_pb2_grpc
 from openshell._proto import openshell_pb2 as pb
 
 from harness import programs
+from harness.doors import Door
 
 WORKSPACE = "default"
 SCOPE = datamodel_pb2.WorkspaceSelector(workspace=WORKSPACE)
 NOBODY = 65534
 SUITES = programs.ROOT / "tests/e2e/suites"
+
+# Among a gateway's variables: the path of a network namespace for it to run in.
+NETWORK_VARIABLE = "NACRE_TEST_NETWORK"
 
 
 @dataclasses.dataclass
@@ -48,6 +52,11 @@ class Gateway:
     """Making one starts nothing. With `ordinary_user`, root runs it as nobody, from a copy."""
 
     def __init__(self, *flags, env=None, ordinary_user=False, port=0):
+        self._door, self._prefix = None, []
+        if network := (env or {}).get(NETWORK_VARIABLE):
+            self._door, self._prefix = Door(network), ["nsenter", f"--net={network}"]
+            port = self._door.port
+
         self.folder = Path(tempfile.mkdtemp(prefix="nacre-test-"))
         self.flags = [*flags] if port is None else ["--port", str(port), *flags]
         self.state = self.folder / "state/openshell/nacre"
@@ -87,7 +96,7 @@ class Gateway:
         before = len(self.log)
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                [self.bin / "openshell-gateway", *self.flags],
+                [*self._prefix, self.bin / "openshell-gateway", *self.flags],
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=log,
@@ -154,7 +163,7 @@ class Gateway:
         self.start()
 
     def restart_with(self, *flags):
-        self.flags = ["--port", "0", *flags]
+        self.flags = ["--port", str(self._door.port if self._door else 0), *flags]
         self.restart()
 
     def create(self, name=None, **options):
@@ -212,6 +221,8 @@ class Gateway:
         with contextlib.ExitStack() as steps:
             steps.callback(subprocess.run, ["rm", "-rf", "--one-file-system", self.folder])
             steps.callback(self.check_sanitizers)
+            if self._door:
+                steps.callback(self._door.close)
             if not self._has_served:
                 if self.process:
                     self.kill()

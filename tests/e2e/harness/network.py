@@ -30,6 +30,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from google.protobuf import json_format
 from openshell._proto import openshell_pb2 as pb
 
+from harness.doors import relay
 from harness.gateway import SCOPE, Gateway, wait_until
 
 # Both are on the namespace's loopback device. The first only counts as public.
@@ -105,25 +106,6 @@ def certify(name, key, issuer_key):
     if name:
         builder = builder.add_extension(x509.SubjectAlternativeName([x509.DNSName(name)]), False)
     return builder.sign(issuer_key, hashes.SHA256()).public_bytes(serialization.Encoding.PEM)
-
-
-def relay(one, other):
-    """Copies between two sockets until both have ended, and closes them."""
-
-    def copy(source, sink):
-        with contextlib.suppress(OSError):
-            while data := source.recv(1 << 16):
-                sink.sendall(data)
-        with contextlib.suppress(OSError):
-            sink.shutdown(socket.SHUT_WR)
-
-    with one, other:
-        for end in (one, other):
-            end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        back = threading.Thread(target=copy, args=(other, one), daemon=True)
-        back.start()
-        copy(one, other)
-        back.join()
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
