@@ -37,11 +37,15 @@ add_proto_library(api_messages
     google/status.proto
     google/well_known.proto
     nacre/access_records.proto
+    nacre/approvals.proto
+    nacre/audit.proto
     nacre/clients.proto
     nacre/doctor.proto
     nacre/egress.proto
     nacre/files.proto
     nacre/images.proto
+    nacre/leases.proto
+    nacre/oversight_records.proto
     nacre/policies.proto
     nacre/policy_records.proto
     nacre/provider_records.proto

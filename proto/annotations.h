@@ -6,3 +6,22 @@
 
 /* "true" keeps the sandbox Ready after its main process has ended. */
 #define ANNOTATION_OUTLIVE_COMMAND "nacre/outlive-command"
+
+/* A duration such as 15m, after which the sandbox is deleted; or "none". */
+#define ANNOTATION_LEASE "nacre/lease"
+
+/* When that will be, in RFC 3339. The gateway sets it, and a request may not. */
+#define ANNOTATION_LEASE_EXPIRES "nacre/lease-expires"
+
+/* "true" holds each command until an admin decides. */
+#define ANNOTATION_REQUIRE_APPROVAL "nacre/require-approval"
+
+/* Patterns, one to a line, of simple commands that need no decision. */
+#define ANNOTATION_AUTO_APPROVE "nacre/auto-approve"
+
+/* A duration, after which no decision means no. */
+#define ANNOTATION_APPROVAL_TIMEOUT "nacre/approval-timeout"
+
+/* A duration for a command that names none, and a size such as 1Mi for each command's output. */
+#define ANNOTATION_EXEC_TIMEOUT "nacre/exec-timeout"
+#define ANNOTATION_EXEC_OUTPUT "nacre/exec-output"
