@@ -76,6 +76,8 @@ add_library(gateway STATIC
     sandbox/recovery.c
     sandbox/sandbox.c
     sandbox/spec.c
+    sandbox/steps.c
+    sandbox/supervision.c
     store/collection.c
     store/migrations.c
     store/sqlite.c
