@@ -14,6 +14,7 @@ if(NACRE_SUPERVISOR_ONLY)
 endif()
 
 add_subdirectory(confine)
+add_subdirectory(http)
 add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)

@@ -14,6 +14,7 @@ add_library(base STATIC
     random.c
     socket.c
     table.c
+    tcp.c
     text.c
 )
 

@@ -4,6 +4,13 @@
 port: 17670
 bind_address: 127.0.0.1
 
+# Plain HTTP for probes and for Prometheus. 0 is none.
+health_port: 0
+metrics_port: 0
+
+# How long running commands may go on after SIGTERM.
+drain_seconds: 20
+
 # What the gateway registers as, for this user's clients.
 name: nacre
 

@@ -38,6 +38,11 @@ struct gateway_config {
     enum log_level log_level;
     enum config_dialect default_dialect;
 
+    /* A port of 0 is not opened. */
+    uint16_t health_port;
+    uint16_t metrics_port;
+    uint64_t drain_seconds;
+
     /* Paths. The first two come together or not at all. */
     const char *tls_cert;
     const char *tls_key;

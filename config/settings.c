@@ -213,6 +213,27 @@ const struct setting gateway_settings[] = {
         .assign = assign_address,
     },
     {
+        .flag = { "health-port", 0, "PORT", "OPENSHELL_HEALTH_PORT",
+                  "Port for /healthz and /readyz; 0 is none" },
+        .fallback = "0",
+        .offset = FIELD(health_port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "metrics-port", 0, "PORT", "OPENSHELL_METRICS_PORT",
+                  "Port for Prometheus's /metrics; 0 is none" },
+        .fallback = "0",
+        .offset = FIELD(metrics_port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "drain-seconds", 0, "N", "OPENSHELL_DRAIN_SECONDS",
+                  "How long running commands may go on after SIGTERM" },
+        .fallback = "20",
+        .offset = FIELD(drain_seconds),
+        .assign = assign_count,
+    },
+    {
         .flag = { "name", 0, "NAME", "OPENSHELL_GATEWAY_NAME",
                   "Name to register for this user's clients" },
         .fallback = "nacre",

@@ -12,10 +12,6 @@ add_library(egress STATIC
     front_http1.c
     front_http2.c
     gateway.c
-    http/guess.c
-    http/http1_read.c
-    http/http1_write.c
-    http/message.c
     http2.c
     net/authority.c
     net/loop.c
@@ -34,7 +30,7 @@ add_library(egress STATIC
     upstream.c
 )
 target_link_libraries(egress
-    PUBLIC base certs confine policy proto OpenSSL::SSL PkgConfig::JANSSON
+    PUBLIC base certs confine http policy proto OpenSSL::SSL PkgConfig::JANSSON
     PRIVATE PkgConfig::NGHTTP2 PkgConfig::UV)
 
 add_executable(nacre-egress main.c)

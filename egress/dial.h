@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "egress/http/http1.h"
 #include "egress/net/proxy.h"
 #include "egress/net/stream.h"
 #include "egress/rules/ruling.h"
+#include "http/http1.h"
 
 enum dial_stage {
     DIAL_RESOLVING,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "egress/exchange.h"
-#include "egress/http/http1.h"
+#include "http/http1.h"
 
 enum front_result {
     FRONT_WAITING,

@@ -1,8 +1,8 @@
 /* What the two sides of HTTP/1.1 share. */
 #pragma once
 
-#include "egress/http/http1.h"
 #include "egress/net/stream.h"
+#include "http/http1.h"
 
 /*
  * Sends as much of a body as the stream has room for, and returns whether that was anything.

@@ -40,6 +40,7 @@ add_library(gateway STATIC
     api/workspaces.c
     child.c
     doctor.c
+    drain.c
     drivers.c
     egress/authority.c
     egress/configure.c
@@ -50,6 +51,9 @@ add_library(gateway STATIC
     egress/targets.c
     generate_certs.c
     loop.c
+    monitor/monitor.c
+    monitor/pages.c
+    monitor/tally.c
     peer.c
     policy/change.c
     policy/effective.c
@@ -88,7 +92,7 @@ add_library(gateway STATIC
     worker.c
 )
 target_link_libraries(gateway
-    PUBLIC base certs config drivers files policy proto
+    PUBLIC base certs config drivers files http policy proto
     PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
 
 add_executable(openshell-gateway main.c)

@@ -14,9 +14,12 @@
 #include "gateway/api/api.h"
 #include "gateway/api/receipts.h"
 #include "gateway/doctor.h"
+#include "gateway/drain.h"
 #include "gateway/egress/operator.h"
 #include "gateway/generate_certs.h"
 #include "gateway/loop.h"
+#include "gateway/monitor/monitor.h"
+#include "gateway/monitor/tally.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/provider/route.h"
 #include "gateway/rpc/server.h"
@@ -32,6 +35,7 @@ static struct {
     struct rpc_settings rpc;
     int port;
 
+    int signal_fd;
     struct poller *signals;
     struct timer *shutdown_timer;
 } gateway;
@@ -57,13 +61,27 @@ shutdown_overdue(UNUSED void *context)
 }
 
 static void
-signalled(UNUSED void *context, UNUSED int events)
+drained(UNUSED void *context)
 {
     log_info("stopping; sandboxes keep running");
     poller_want(gateway.signals, 0);
     gateway.shutdown_timer = timer_new(shutdown_overdue, NULL);
     timer_start(gateway.shutdown_timer, SHUTDOWN_TIMEOUT_MS);
     rpc_server_close(server_closed, NULL);
+}
+
+static void
+signalled(UNUSED void *context, UNUSED int events)
+{
+    struct signalfd_siginfo sent;
+
+    if (read(gateway.signal_fd, &sent, sizeof(sent)) != sizeof(sent))
+        return;
+
+    if (drain_has_begun())
+        drain_cut_short();
+    else
+        drain_begin(sent.ssi_signo == SIGTERM ? gateway.config.drain_seconds * 1000 : 0, drained);
 }
 
 /* Before any thread starts, so that all of them inherit the mask. */
@@ -86,13 +104,13 @@ prepare_process(struct error *error)
     sigaddset(&stopping, SIGTERM);
     sigprocmask(SIG_BLOCK, &stopping, NULL);
 
-    int fd = signalfd(-1, &stopping, SFD_CLOEXEC);
-    if (fd < 0)
+    gateway.signal_fd = signalfd(-1, &stopping, SFD_CLOEXEC);
+    if (gateway.signal_fd < 0)
         return error_errno(error, "cannot wait for signals");
     if (loop_open(error) < 0)
         return -1;
 
-    gateway.signals = poller_new(fd, signalled, NULL);
+    gateway.signals = poller_new(gateway.signal_fd, signalled, NULL);
     poller_want(gateway.signals, POLLER_READ);
     return 0;
 }
@@ -121,6 +139,20 @@ load_providers(struct error *error)
     return routes_load(config->inference_needs_rule, error);
 }
 
+static void
+call_began(const struct rpc_method *method)
+{
+    tally_began(method);
+    drain_call_began(method);
+}
+
+static void
+call_ended(const struct rpc_method *method, enum error_code code, double seconds)
+{
+    tally_ended(method, code, seconds);
+    drain_call_ended(method);
+}
+
 static int
 open_port(struct error *error)
 {
@@ -134,9 +166,11 @@ open_port(struct error *error)
         .n_methods = api_n_methods,
         .admit = gate_admit,
         .dispatch = gate_dispatch,
+        .began = call_began,
+        .ended = call_ended,
     };
     gateway.port = rpc_server_open(&gateway.rpc, error);
-    return gateway.port;
+    return gateway.port < 0 ? -1 : monitor_open(&gateway.config, error);
 }
 
 static void
@@ -145,6 +179,7 @@ serve(void *advice)
     const char *address = host_with_port(&gateway.arena, gateway.config.bind_address, gateway.port);
 
     rpc_server_serve();
+    monitor_started();
     log_notice("listening on https://%s; %s", address, (const char *)advice);
 }
 

@@ -1,8 +1,8 @@
 /* What the settings in force make of a connection or a request. No I/O, and nothing is logged. */
 #pragma once
 
-#include "egress/http/message.h"
 #include "egress/rules/ruling.h"
+#include "http/message.h"
 
 enum treatment {
     TREAT_UNTOUCHED, /* the bytes pass as they are */

@@ -1,8 +1,8 @@
 #include "base/text.h"
 #include "egress/gateway.h"
-#include "egress/http/guess.h"
 #include "egress/rules/inference.h"
 #include "egress/session/state.h"
+#include "http/guess.h"
 
 /* For a first line of HTTP to be finished, where other protocols may pass too. */
 #define GUESS_MS 1000

@@ -6,6 +6,7 @@
  */
 #include <assert.h>
 #include <grpc/byte_buffer_reader.h>
+#include <grpc/support/time.h>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -26,6 +27,8 @@ struct outgoing {
 struct rpc_call {
     LIST_ENTRY(rpc_call) entry;
     grpc_call *core;
+    const struct rpc_settings *settings;
+    gpr_timespec arrived;
     const struct rpc_method *method;
     const ProtobufCMethodDescriptor *types;
     struct rpc_caller caller;
@@ -77,11 +80,22 @@ drop_first_message(struct rpc_call *call)
 }
 
 static void
+report_end(const struct rpc_call *call)
+{
+    gpr_timespec taken = gpr_time_sub(gpr_now(GPR_CLOCK_MONOTONIC), call->arrived);
+
+    call->settings->ended(call->method,
+                          call->sent_status ? (enum error_code)call->status : ERROR_CANCELLED,
+                          (double)taken.tv_sec + taken.tv_nsec / 1e9);
+}
+
+static void
 release(struct rpc_call *call)
 {
     if (--call->references > 0)
         return;
 
+    report_end(call);
     LIST_REMOVE(call, entry);
     large_request_bytes -= call->charged_bytes;
     while (!STAILQ_EMPTY(&call->queue))
@@ -422,6 +436,8 @@ call_begin(struct arrival *arrival, const struct rpc_settings *settings)
 
     *call = (struct rpc_call){
         .core = arrival->core,
+        .settings = settings,
+        .arrived = gpr_now(GPR_CLOCK_MONOTONIC),
         .method = arrival->method,
         .types = arrival->types,
         .caller.name = "",
@@ -433,6 +449,7 @@ call_begin(struct arrival *arrival, const struct rpc_settings *settings)
     };
     STAILQ_INIT(&call->queue);
     LIST_INSERT_HEAD(&calls, call, entry);
+    settings->began(call->method);
 
     grpc_op op = { .op = GRPC_OP_RECV_CLOSE_ON_SERVER };
     op.data.recv_close_on_server.cancelled = &call->core_cancelled;

@@ -32,6 +32,7 @@ static struct {
     int port;
 
     bool closing;
+    struct completion emptied;
     struct completion shutdown;
     void (*closed)(void *context);
     void *context;
@@ -244,6 +245,19 @@ rpc_server_serve(void)
         server.acceptors[i].completion.done = call_arrived;
         await_call(&server.acceptors[i]);
     }
+}
+
+static void
+server_emptied(UNUSED struct completion *completion)
+{
+}
+
+void
+rpc_server_stop_accepting(void)
+{
+    server.closing = true;
+    server.emptied.done = server_emptied;
+    grpc_server_shutdown_and_notify(server.core, server.queue, &server.emptied);
 }
 
 static void

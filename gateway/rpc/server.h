@@ -22,6 +22,10 @@ struct rpc_settings {
 
     /* Gets each call that was admitted, and passes it to the handler. */
     rpc_handler *dispatch;
+
+    /* Hear of every call, admitted or not. It has ended once its last byte is written. */
+    void (*began)(const struct rpc_method *);
+    void (*ended)(const struct rpc_method *, enum error_code, double seconds);
 };
 
 /* In PEM, and copied. For connections from now on; the first comes before rpc_server_open. */
@@ -33,6 +37,9 @@ void rpc_server_serve(void);
 
 /* What rpc_server_open returned. */
 int rpc_server_port(void);
+
+/* Closes the port, and tells connected clients to take new calls elsewhere. Open calls go on. */
+void rpc_server_stop_accepting(void);
 
 /* Cancels every call, and runs `done` once the port is closed. */
 void rpc_server_close(void (*done)(void *context), void *context);

@@ -130,6 +130,13 @@ store_open(const char *path, struct error *error)
     return 0;
 }
 
+/* SQLite is a file that we hold open. */
+bool
+store_is_available(void)
+{
+    return true;
+}
+
 void
 store_close(void)
 {

@@ -57,6 +57,9 @@ char *store_path(const char *url, struct arena *, struct error *);
  */
 int store_open(const char *path, struct error *);
 
+/* False while the database cannot be reached. It does not block. */
+bool store_is_available(void);
+
 /* Waits for the writes that were asked for. */
 void store_close(void);
 

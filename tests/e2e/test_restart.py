@@ -1,6 +1,7 @@
 """Sandboxes do not depend on the gateway's process."""
 
 import contextlib
+import signal
 import time
 import uuid
 
@@ -49,7 +50,7 @@ def test_a_command_with_a_caller_ends_with_the_gateway(gateway, end):
     output = Output(gateway.stub.ExecSandbox(exec_request(gateway.create(), "sleep", seconds)))
     wait_until(lambda: sleepers(seconds), "the command runs")
 
-    gateway.process.terminate() if end == "stop" else gateway.process.kill()
+    gateway.process.send_signal(signal.SIGINT if end == "stop" else signal.SIGKILL)
 
     with refused(StatusCode.UNAVAILABLE):
         output.finish()

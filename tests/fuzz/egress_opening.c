@@ -2,8 +2,8 @@
 #include <assert.h>
 #include <string.h>
 
-#include "egress/http/guess.h"
 #include "egress/net/tls.h"
+#include "http/guess.h"
 
 static void
 append_size(struct buffer *buffer, size_t size)

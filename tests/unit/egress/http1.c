@@ -1,4 +1,4 @@
-#include "egress/http/guess.h"
+#include "http/guess.h"
 #include "tests/unit/egress/transcript.h"
 #include "tests/unit/unit.h"
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "egress/http/http1.h"
+#include "http/http1.h"
 
 /* It starts zeroed but for `kind`. */
 struct transcript {

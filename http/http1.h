@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "egress/http/message.h"
+#include "http/message.h"
 
 enum http1_kind {
     HTTP1_REQUEST,

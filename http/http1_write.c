@@ -1,4 +1,4 @@
-#include "egress/http/http1.h"
+#include "http/http1.h"
 
 static void
 write_field(struct buffer *output, const char *name, const char *value)

@@ -1,4 +1,4 @@
-#include "egress/http/message.h"
+#include "http/message.h"
 
 #include <ctype.h>
 
@@ -241,7 +241,9 @@ message_reason(unsigned status)
         { 400, "Bad Request" },
         { 403, "Forbidden" },
         { 404, "Not Found" },
+        { 405, "Method Not Allowed" },
         { 413, "Content Too Large" },
+        { 431, "Request Header Fields Too Large" },
         { 502, "Bad Gateway" },
         { 504, "Gateway Timeout" },
         { 503, "Service Unavailable" },

@@ -1,9 +1,9 @@
-#include "egress/http/guess.h"
+#include "http/guess.h"
 
 #include <ctype.h>
 #include <string.h>
 
-#include "egress/http/message.h"
+#include "http/message.h"
 
 enum http_guess
 http_guess(struct slice bytes)

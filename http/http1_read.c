@@ -1,5 +1,5 @@
 #include "base/text.h"
-#include "egress/http/http1.h"
+#include "http/http1.h"
 
 #define MAX_CHUNK_LINE KIB
 

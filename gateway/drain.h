@@ -1,0 +1,20 @@
+/*
+ * The wait, before the gateway stops, for commands and file transfers. Other calls are not waited
+ * for: a watch or a tunnel has no end, and the next start finishes what the rest had begun.
+ */
+#pragma once
+
+#include "gateway/loop.h"
+#include "gateway/rpc/rpc.h"
+
+/* For every call. The method may be NULL. */
+void drain_call_began(const struct rpc_method *);
+void drain_call_ended(const struct rpc_method *);
+
+/* Takes no more calls. Runs `done` once, when the last has ended or the time is up. */
+void drain_begin(uint64_t limit_ms, loop_callback *done);
+
+/* Gives up waiting. */
+void drain_cut_short(void);
+
+bool drain_has_begun(void);

@@ -1,0 +1,7 @@
+add_library(http STATIC
+    guess.c
+    http1_read.c
+    http1_write.c
+    message.c
+)
+target_link_libraries(http PUBLIC base)
