@@ -7,6 +7,7 @@ include(cmake/settings.cmake)
 add_subdirectory(base)
 add_subdirectory(proto)
 add_subdirectory(files)
+add_subdirectory(bridge)
 add_subdirectory(supervisor)
 
 if(NACRE_SUPERVISOR_ONLY)

@@ -1,0 +1,1 @@
+add_unit_tests(bridge bridge proto_link)
