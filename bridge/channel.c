@@ -20,6 +20,7 @@ struct channel {
     bool is_foreign;
 
     bool reads;
+    bool is_refused; /* nobody is left to take what is read */
     size_t credit;
 
     bool writes;
@@ -238,7 +239,8 @@ channel_hear(struct bridge *bridge, const struct record *record, struct error *e
         channel->ending = true;
         return 0;
     case RECORD_REFUSE:
-        channel->reads = false;
+        channel->is_refused = true;
+        channel->credit = CHANNEL_WINDOW;
         return 0;
     case RECORD_RESET:
         /* A server may say why before it hangs up. */
@@ -267,25 +269,25 @@ give_credit(struct channel *channel, size_t size)
 static void
 write_pending(struct channel *channel)
 {
-    bool is_refused = channel->end.hung_up;
+    bool reader_has_gone = channel->end.hung_up;
 
-    while (channel->pending.size > 0 && channel->end.writable && !is_refused) {
+    while (channel->pending.size > 0 && channel->end.writable && !reader_has_gone) {
         ssize_t written = buffer_write(&channel->pending, channel->end.fd);
 
         if (written < 0) {
             channel->end.writable = false;
-            is_refused = errno != EAGAIN;
+            reader_has_gone = errno != EAGAIN;
         } else {
             give_credit(channel, (size_t)written);
             pay(channel, (size_t)written);
         }
     }
-    if (channel->pending.size > 0 && !is_refused)
+    if (channel->pending.size > 0 && !reader_has_gone)
         return;
 
     buffer_free(&channel->pending);
-    channel->writes = !is_refused && !channel->ending;
-    if (is_refused)
+    channel->writes = !reader_has_gone && !channel->ending;
+    if (reader_has_gone)
         tell(channel, RECORD_REFUSE);
     else if (channel->ending && channel->is_socket)
         (void)shutdown(channel->end.fd, SHUT_WR);
@@ -297,18 +299,25 @@ attend(struct channel *channel)
     if (channel->writes)
         write_pending(channel);
 
-    if (channel->reads || channel->writes)
+    if (channel->writes || (channel->reads && !channel->is_refused))
         set_sending(channel, channel->reads && channel->end.readable && channel->credit > 0);
     else
         destroy(channel);
 }
 
-static void
+/* Returns false if the connection is broken. As in TCP, bytes for a reader that has gone do that.
+ */
+static bool
 send_some(struct channel *channel)
 {
     struct bridge *bridge = channel->end.bridge;
     uint8_t *room = record_reserve(&bridge->output);
     ssize_t got = read(channel->end.fd, room, MIN(channel->credit, RECORD_MAX_PAYLOAD));
+
+    if (got < 0 ? errno != EAGAIN : got > 0 && channel->is_refused) {
+        tell(channel, RECORD_RESET);
+        return false;
+    }
 
     if (got > 0) {
         record_commit(&bridge->output, &bridge->session,
@@ -318,14 +327,12 @@ send_some(struct channel *channel)
     } else if (got == 0) {
         tell(channel, RECORD_END);
         channel->reads = false;
-    } else if (errno == EAGAIN) {
+    } else {
         /* If anything is owed, someone else has read it. */
         channel->end.readable = false;
         pay(channel, SIZE_MAX);
-    } else {
-        tell(channel, RECORD_RESET);
-        channel->reads = channel->writes = false;
     }
+    return true;
 }
 
 void
@@ -343,8 +350,10 @@ channels_work(struct bridge *bridge)
     while (bridge->output.size < CONGESTED_OUTPUT &&
            (channel = TAILQ_FIRST(&bridge->sending)) != NULL) {
         set_sending(channel, false);
-        send_some(channel);
-        attend(channel);
+        if (send_some(channel))
+            attend(channel);
+        else
+            reset(channel);
     }
     /* NOLINTEND(clang-analyzer-unix.Malloc) */
 }

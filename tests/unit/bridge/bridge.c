@@ -287,6 +287,26 @@ TEST(a_socket_carries_each_direction_to_its_own_end)
     finish(&rig);
 }
 
+TEST(a_socket_that_writes_to_one_that_has_closed_is_cut_though_it_has_input_left)
+{
+    struct rig rig;
+    int ends[2];
+
+    start(&rig, false);
+    CU_ASSERT_FATAL(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+    say(&rig.supervisor, 1, LINK__UP__BODY_DIALLED, ends[1]);
+    int near = hear(&rig.gateway, 1, LINK__UP__BODY_DIALLED);
+
+    CU_ASSERT(fcntl(near, F_SETFL, 0) == 0);
+    overfill(near);
+    close(near);
+    while (send(ends[0], "x", 1, MSG_NOSIGNAL) == 1)
+        continue;
+    CU_ASSERT(errno == EPIPE || errno == ECONNRESET);
+    close(ends[0]);
+    finish(&rig);
+}
+
 TEST(a_sandbox_that_sends_a_pipe_loses_its_link)
 {
     struct rig rig;
