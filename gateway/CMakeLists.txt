@@ -75,6 +75,7 @@ add_library(gateway STATIC
     sandbox/command.c
     sandbox/describe.c
     sandbox/journal.c
+    sandbox/lender.c
     sandbox/lifecycle.c
     sandbox/link.c
     sandbox/recovery.c

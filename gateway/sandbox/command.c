@@ -6,6 +6,7 @@
 #include <sys/uio.h>
 
 #include "gateway/loop.h"
+#include "gateway/sandbox/lender.h"
 
 #define DEFAULT_PIPE_SIZE (64 * KIB)
 #define BUSY_PIPE_SIZE (256 * KIB)
@@ -24,7 +25,8 @@ struct pipe_end {
 struct command {
     struct link_stream stream;
     struct pipe_end pipes[3];
-    size_t busy_pipe_size;
+    bool moves_files;
+    struct lender *lender; /* made for the first large piece of a file */
 
     struct slice input[2]; /* not yet written */
     bool input_ends;
@@ -63,7 +65,8 @@ enlarge_if_busy(struct pipe_end *pipe, size_t moved)
 {
     if (moved >= DEFAULT_PIPE_SIZE && !pipe->enlarged) {
         pipe->enlarged = true;
-        (void)fcntl(pipe->fd, F_SETPIPE_SZ, (int)pipe->command->busy_pipe_size);
+        (void)fcntl(pipe->fd, F_SETPIPE_SZ,
+                    (int)(pipe->command->moves_files ? BATCH_PIPE_SIZE : BUSY_PIPE_SIZE));
     }
 }
 
@@ -80,23 +83,41 @@ input_left(const struct command *command)
     return command->input[0].size + command->input[1].size;
 }
 
+static ssize_t
+write_some(struct command *command, int fd)
+{
+    const struct slice *input = command->input;
+    const struct iovec parts[] = {
+        { (void *)input[0].data, input[0].size },
+        { (void *)input[1].data, input[1].size },
+    };
+
+    if (command->moves_files && command->lender == NULL && input[1].size > DEFAULT_PIPE_SIZE)
+        command->lender = lender_new(BATCH_PIPE_SIZE);
+    if (command->lender == NULL || input[1].size == 0)
+        return writev(fd, parts, COUNT(parts));
+
+    ssize_t head = input[0].size == 0 ? 0 : writev(fd, parts, 1);
+    if (head < 0 || (size_t)head < input[0].size)
+        return head;
+
+    ssize_t tail = lender_write(command->lender, fd, input[1]);
+    return tail < 0 && head == 0 ? -1 : head + MAX(tail, 0);
+}
+
 static void
 write_input(struct command *command)
 {
     struct pipe_end *pipe = &command->pipes[STDIN_FILENO];
     struct slice *input = command->input;
-    const struct iovec parts[] = {
-        { (void *)input[0].data, input[0].size },
-        { (void *)input[1].data, input[1].size },
-    };
-    ssize_t written = writev(pipe->fd, parts, COUNT(parts));
+    ssize_t written = write_some(command, pipe->fd);
 
     if (written < 0 && (errno == EAGAIN || errno == EINTR))
         return;
 
     size_t taken = written < 0 ? input_left(command) : (size_t)written;
     enlarge_if_busy(pipe, taken);
-    for (size_t i = 0; i < COUNT(parts) && taken > 0; i++) {
+    for (size_t i = 0; i < COUNT(command->input) && taken > 0; i++) {
         size_t part = MIN(taken, input[i].size);
 
         if (part > 0)
@@ -246,8 +267,7 @@ command_start(struct link *link, Link__Down *request, const struct command_event
     *command = (struct command){
         .stream = { .received = received, .lost = lost },
         .input_is_held = request->body_case == LINK__DOWN__BODY_EXEC && request->exec->hold_input,
-        .busy_pipe_size =
-            request->body_case == LINK__DOWN__BODY_FILES ? BATCH_PIPE_SIZE : BUSY_PIPE_SIZE,
+        .moves_files = request->body_case == LINK__DOWN__BODY_FILES,
         .events = events,
         .context = context,
     };
@@ -325,5 +345,6 @@ command_free(struct command *command)
     for (size_t i = 0; i < COUNT(command->pipes); i++)
         close_pipe(&command->pipes[i]);
     timer_free(command->ending);
+    lender_free(command->lender);
     free(command);
 }
