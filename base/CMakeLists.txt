@@ -9,8 +9,10 @@ add_library(base STATIC
     host.c
     log.c
     memory.c
+    mount_list.c
     number.c
     options.c
+    path.c
     random.c
     socket.c
     table.c

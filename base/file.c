@@ -3,7 +3,9 @@
 #include <dirent.h>
 #include <libgen.h>
 #include <limits.h>
+#include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/text.h"
 
@@ -91,6 +93,17 @@ make_folder(int directory, const char *path, mode_t mode)
 
     errno = ENOTDIR;
     return S_ISDIR(status.st_mode) ? 0 : -1;
+}
+
+int
+file_open_real_folder(const char *path)
+{
+    struct open_how how = {
+        .flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
+        .resolve = RESOLVE_NO_SYMLINKS,
+    };
+
+    return (int)syscall(SYS_openat2, AT_FDCWD, path, &how, sizeof(how));
 }
 
 int

@@ -26,6 +26,9 @@ int file_set(int directory, const char *path, const char *text, struct error *);
 /* Writes everything to a blocking descriptor, or returns -1 with errno. */
 int file_write_all(int fd, const void *data, size_t size);
 
+/* Opens a folder with O_PATH, or returns -1 with errno: ELOOP if any step of the path is a link. */
+int file_open_real_folder(const char *path);
+
 /* Like `mkdir -p`. Every folder that it makes gets the mode. */
 int file_make_folders(int directory, const char *path, mode_t, struct error *);
 

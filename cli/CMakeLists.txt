@@ -2,6 +2,7 @@ pkg_check_modules(CLI_LIBRARIES REQUIRED IMPORTED_TARGET jansson libnghttp2 open
 
 add_library(cli STATIC
     command.c
+    mount.c
     commands/client.c
     commands/completions.c
     commands/doctor.c

@@ -45,6 +45,10 @@ egress_idle_seconds: 30
 # The default is provider.key in the state folder.
 # provider_key: provider.key
 
+# Folders for each sandbox that asks for none, and folders below which any client may share one.
+# mount: ["/srv/datasets:/data:ro"]
+# mount_roots: [/srv/projects]
+
 # With `policy`, a sandbox needs a rule for inference.local as for any other host.
 inference_access: all
 

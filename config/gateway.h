@@ -61,6 +61,9 @@ struct gateway_config {
     uint64_t sandbox_max_processes;
     struct kubernetes_config kubernetes;
 
+    struct strings mounts;      /* HOST:DEST[:ro], for a sandbox that asks for none */
+    struct strings mount_roots; /* below which any client may share a folder */
+
     const char *provider_key; /* a path, or NULL for the one in the state folder */
     bool inference_needs_rule;
     uint64_t egress_idle_seconds;

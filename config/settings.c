@@ -197,6 +197,13 @@ add_server_name(const struct assignment *to, struct error *error)
     return 0;
 }
 
+static int
+add_path(const struct assignment *to, UNUSED struct error *error)
+{
+    strings_add(to->field, to->arena, resolve_path(to, to->text));
+    return 0;
+}
+
 const struct setting gateway_settings[] = {
     {
         .flag = { "port", 0, "PORT", "OPENSHELL_SERVER_PORT",
@@ -332,6 +339,20 @@ const struct setting gateway_settings[] = {
         .fallback = "2048",
         .offset = FIELD(sandbox_max_processes),
         .assign = assign_processes,
+    },
+    {
+        .flag = { "mount", 0, "HOST:DEST[:ro],...", "OPENSHELL_SANDBOX_MOUNT",
+                  "Folders to share with a sandbox that asks for none" },
+        .offset = FIELD(mounts),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "mount-roots", 0, "FOLDER,...", "OPENSHELL_MOUNT_ROOTS",
+                  "Folders below which any client may share one" },
+        .offset = FIELD(mount_roots),
+        .assign = add_path,
+        .is_list = true,
     },
     {
         .flag = { "provider-key", 0, "FILE", "OPENSHELL_PROVIDER_KEY",

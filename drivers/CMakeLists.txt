@@ -7,6 +7,7 @@ add_library(drivers STATIC
     driver.c
     http.c
     json.c
+    shared.c
 )
 target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
                               PRIVATE OpenSSL::Crypto PkgConfig::CURL)

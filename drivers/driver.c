@@ -5,6 +5,7 @@
 #include "drivers/docker/docker.h"
 #include "drivers/local/local.h"
 #include "drivers/podman/podman.h"
+#include "drivers/shared.h"
 
 #define DEFAULT_SHARED_MEMORY (1024 * MIB)
 
@@ -13,6 +14,19 @@ static const struct driver_type *const types[] = {
     &docker_driver,
     &podman_driver,
 };
+
+int
+driver_admit(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+             struct error *error)
+{
+    if (sandbox->mounts.count > 0 && !driver->type->shares_folders)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "the %s driver cannot share the host's folders: upload the files instead",
+                         driver->type->name);
+    if (shared_check(driver->settings, &sandbox->mounts, error) < 0)
+        return -1;
+    return driver->type->admit(driver, job, sandbox, error);
+}
 
 /* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */
 uint64_t

@@ -17,6 +17,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "base/mount_list.h"
 
 enum pull_policy {
     PULL_IF_MISSING,
@@ -65,6 +66,12 @@ struct driver_sandbox {
     uint64_t disk_bytes;
     uint32_t max_processes;
     uint32_t gpus;
+
+    struct mount_list mounts; /* empty unless the driver shares folders */
+
+    /* The id of the snapshot whose files `create` gives it, or NULL. It has the same image. */
+    const char *snapshot;
+    bool consumes_snapshot; /* nothing else needs the snapshot, so its files may be moved */
 };
 
 struct driver_job {
@@ -75,12 +82,21 @@ struct driver_job {
     void (*progress)(struct driver_job *, const char *reason, const char *message);
 };
 
+/* One of the host's folders, whatever its name. */
+struct driver_folder {
+    uint64_t device;
+    uint64_t inode;
+};
+
 /* A running sandbox. The strings are from the image's configuration, or NULL. */
 struct driver_link {
     int fd; /* connected to the supervisor, whose Hello is still unread */
     const char *user;
     const char *workdir;
     struct strings environment;
+
+    /* One for each mount, for the supervisor to confirm. NULL if there can be no doubt. */
+    struct driver_folder *folders;
 };
 
 /* An image to be built. */
@@ -137,6 +153,9 @@ struct driver {
 struct driver_type {
     const char *name;
 
+    bool shares_folders;      /* see drivers/shared.h */
+    bool builds_on_snapshots; /* a sandbox needs the snapshot that it came from for all its life */
+
     /* Its sandboxes are on no gateway's host, so any gateway that runs it can reach them. */
     bool is_remote;
 
@@ -174,6 +193,21 @@ struct driver_type {
     /* The ids of the sandboxes that this gateway has any trace of here. */
     int (*list)(struct driver *, struct driver_job *, struct strings *ids, struct error *);
 
+    /*
+     * Copies the sandbox's files to a new snapshot, whose id is a UUID. The sandbox is stopped, or
+     * its processes are frozen. What a failure leaves is given to delete_snapshot. These three are
+     * NULL if the driver keeps no snapshots.
+     */
+    int (*snapshot)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                    const char *id, struct error *);
+
+    /* One that does not exist is no error. */
+    int (*delete_snapshot)(struct driver *, struct driver_job *, const char *id, struct error *);
+
+    /* The ids of all that this gateway has any trace of here. */
+    int (*list_snapshots)(struct driver *, struct driver_job *, struct strings *ids,
+                          struct error *);
+
     /* NULL if the driver cannot build. Each line of output is progress, with the reason Building.
      */
     int (*build)(struct driver *, struct driver_job *, const struct driver_build *, struct error *);
@@ -192,6 +226,10 @@ struct driver_type {
     /* Takes a name away, and the image with its last one. Refuses that while a sandbox uses it. */
     int (*remove_image)(struct driver *, struct driver_job *, const char *name, struct error *);
 };
+
+/* The driver's `admit`, after the checks that are the same for all. */
+int driver_admit(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                 struct error *);
 
 /* The size of the sandbox's /dev/shm. */
 uint64_t driver_shared_memory(const struct driver_sandbox *);

@@ -80,6 +80,7 @@ add_library(gateway STATIC
     sandbox/link.c
     sandbox/recovery.c
     sandbox/sandbox.c
+    sandbox/sharing.c
     sandbox/spec.c
     sandbox/steps.c
     sandbox/supervision.c

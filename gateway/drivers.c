@@ -114,8 +114,11 @@ private_paths(const struct gateway_config *config)
     for (size_t i = 0; i < COUNT(candidates); i++) {
         cleanup_free char *real = candidates[i] == NULL ? NULL : realpath(candidates[i], NULL);
 
+        /* The clients' folder is made later in a first start. */
         if (real != NULL)
             strings_add(&paths, arena, arena_strdup(arena, real));
+        else if (candidates[i] != NULL && candidates[i][0] == '/')
+            strings_add(&paths, arena, candidates[i]);
     }
     return paths;
 }

@@ -25,6 +25,7 @@
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
+#include "gateway/sandbox/sharing.h"
 #include "gateway/tls.h"
 
 #define SHUTDOWN_TIMEOUT_MS 5000
@@ -190,9 +191,10 @@ start(struct error *error)
     operator_set_idle_seconds((uint32_t)gateway.config.egress_idle_seconds);
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
-    if (prepare_process(error) < 0 || tls_open(&gateway.config, error) < 0 ||
-        open_port(error) < 0 || open_store(error) < 0 || gate_open(&gateway.config, error) < 0 ||
-        receipts_load(error) < 0 || load_providers(error) < 0 || ledger_load(error) < 0 ||
+    if (prepare_process(error) < 0 || sharing_configure(&gateway.config, error) < 0 ||
+        tls_open(&gateway.config, error) < 0 || open_port(error) < 0 || open_store(error) < 0 ||
+        gate_open(&gateway.config, error) < 0 || receipts_load(error) < 0 ||
+        load_providers(error) < 0 || ledger_load(error) < 0 ||
         drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
         return -1;
     return recovery_begin(serve, (void *)tls_publish(gateway.port), error);

@@ -25,3 +25,6 @@
 /* A duration for a command that names none, and a size such as 1Mi for each command's output. */
 #define ANNOTATION_EXEC_TIMEOUT "nacre/exec-timeout"
 #define ANNOTATION_EXEC_OUTPUT "nacre/exec-output"
+
+/* Folders of the host's to share: HOST:DEST[:ro] on each line. */
+#define ANNOTATION_MOUNTS "nacre/mounts"

@@ -12,12 +12,16 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
 
 #include "base/cleanup.h"
 #include "base/memory.h"
+
+/* Newer than the headers that we build with, and the same on every architecture. */
+#define CALL_FCHMODAT2 452
 
 /* The kernel ignores the upper half of an int, so a rule must too. */
 /* clang-format off */
@@ -100,6 +104,18 @@ static const struct {
     { SCMP_SYS(ioprio_set), 1 },
 };
 
+/* A file that is created with these bits loses them when it is first written to. */
+static const struct rule set_id_rules[] = {
+    { SCMP_SYS(chmod), EPERM, { HAS(1, S_ISUID) } },
+    { SCMP_SYS(chmod), EPERM, { HAS(1, S_ISGID) } },
+    { SCMP_SYS(fchmod), EPERM, { HAS(1, S_ISUID) } },
+    { SCMP_SYS(fchmod), EPERM, { HAS(1, S_ISGID) } },
+    { SCMP_SYS(fchmodat), EPERM, { HAS(2, S_ISUID) } },
+    { SCMP_SYS(fchmodat), EPERM, { HAS(2, S_ISGID) } },
+    { CALL_FCHMODAT2, EPERM, { HAS(2, S_ISUID) } },
+    { CALL_FCHMODAT2, EPERM, { HAS(2, S_ISGID) } },
+};
+
 struct filter {
     scmp_filter_ctx context;
     int result; /* the first failure, as a negative errno */
@@ -180,7 +196,7 @@ load(const struct filter *filter)
 }
 
 int
-filter_enter(struct error *error)
+filter_enter(bool writes_to_host, struct error *error)
 {
     struct filter filter = { .context = must_allocate(seccomp_init(SCMP_ACT_ALLOW)) };
 
@@ -189,6 +205,8 @@ filter_enter(struct error *error)
         seccomp_attr_set(filter.context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS);
     add_all(&filter);
     add_connect(&filter);
+    for (size_t i = 0; writes_to_host && i < COUNT(set_id_rules); i++)
+        add(&filter, set_id_rules[i]);
 
     int listener = filter.result < 0 ? filter.result : load(&filter);
     seccomp_release(filter.context);

@@ -25,6 +25,8 @@ struct setup {
     struct account account;
     struct access access;
     struct trust_files trust;
+    struct strings shared; /* the paths of the host's folders */
+    bool writes_to_host;
 };
 
 static struct sandbox sandbox;
@@ -55,6 +57,23 @@ has_user_namespace_to_itself(void)
     return getuid() != 0 &&
            file_read(AT_FDCWD, "/proc/self/uid_map", 16 * KIB, &map, &error) == 0 &&
            strstr(buffer_text(&map), " 4294967295") == NULL;
+}
+
+static int
+accept_shared_folders(struct setup *setup, struct error *error)
+{
+    for (size_t i = 0; i < setup->request->n_shared_folders; i++) {
+        const Link__SharedFolder *folder = setup->request->shared_folders[i];
+
+        if (folders_confirm(folder, error) < 0)
+            return -1;
+
+        strings_add(&setup->shared, &setup->arena, folder->path);
+        strings_add(folder->read_only ? &setup->access.read_only : &setup->access.read_write,
+                    &setup->arena, folder->path);
+        setup->writes_to_host |= !folder->read_only;
+    }
+    return 0;
 }
 
 static void
@@ -107,7 +126,7 @@ confine(struct setup *setup, struct error *error)
     if (identity_assume(&setup->account, error) < 0 || tree_open(error) < 0)
         return -1;
 
-    int calls = spawner_start(ruleset, error);
+    int calls = spawner_start(ruleset, setup->writes_to_host, error);
     return calls < 0 ? -1 : outbound_open(calls, error);
 }
 
@@ -178,12 +197,13 @@ run_steps(struct setup *setup, const char *link_folder, struct error *error)
 {
     const Link__Configure *request = setup->request;
 
-    if (identity_choose(request, &setup->arena, &setup->account, error) < 0)
+    if (accept_shared_folders(setup, error) < 0 ||
+        identity_choose(request, &setup->arena, &setup->account, error) < 0)
         return -1;
     sandbox.user = text_escaped(&sandbox_arena, setup->account.name);
 
-    sandbox.workdir = folders_prepare(request->image_workdir, link_folder, &setup->account,
-                                      &sandbox_arena, error);
+    sandbox.workdir = folders_prepare(request->image_workdir, link_folder, &setup->shared,
+                                      &setup->account, &sandbox_arena, error);
     if (sandbox.workdir == NULL || prepare_network(setup, error) < 0)
         return -1;
 

@@ -19,6 +19,7 @@
 
 struct confinement {
     int ruleset;
+    bool writes_to_host;
     struct error *error;
     int result;
 };
@@ -66,7 +67,7 @@ serve(void *context)
     if (confinement->ruleset >= 0 && landlock_enter(confinement->ruleset) < 0)
         confinement->result = error_errno(confinement->error, "cannot enforce the Landlock rules");
     else
-        confinement->result = filter_enter(confinement->error);
+        confinement->result = filter_enter(confinement->writes_to_host, confinement->error);
 
     for (;;) {
         sem_post(&answered);
@@ -80,9 +81,9 @@ serve(void *context)
 }
 
 int
-spawner_start(int ruleset, struct error *error)
+spawner_start(int ruleset, bool writes_to_host, struct error *error)
 {
-    struct confinement confinement = { .ruleset = ruleset, .error = error };
+    struct confinement confinement = { ruleset, writes_to_host, .error = error };
     pthread_attr_t attributes;
     pthread_t thread;
 

@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 #include "base/error.h"
@@ -16,7 +17,7 @@
  * Starts the thread under the Landlock ruleset, unless that is -1, and the seccomp filter.
  * Returns the filter's listener.
  */
-int spawner_start(int ruleset, struct error *);
+int spawner_start(int ruleset, bool writes_to_host, struct error *);
 
 /*
  * Runs `child` in a new confined process that borrows our memory, as after vfork: it may make

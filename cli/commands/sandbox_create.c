@@ -8,6 +8,7 @@
 #include "cli/forward/forward.h"
 #include "cli/image/build.h"
 #include "cli/interrupt.h"
+#include "cli/mount.h"
 #include "cli/policy.h"
 #include "cli/sandbox.h"
 #include "cli/structure.h"
@@ -166,7 +167,8 @@ read_request(struct context *context, CreateSandboxRequest *request, struct erro
         MAP_PUT(arena, request, annotations, ANNOTATION_OUTLIVE_COMMAND, "true");
     }
 
-    if (context_pairs(context, "label", &request->base, "labels", error) < 0)
+    if (context_pairs(context, "label", &request->base, "labels", error) < 0 ||
+        mount_read_flags(context, request, error) < 0)
         return -1;
     return read_spec(context, request->spec, error);
 }
@@ -334,6 +336,7 @@ static const struct flag create_flags[] = {
     { "env", 0, "KEY=VALUE", NULL, "Set a variable, never a secret; may be repeated" },
     { "provider", 0, "NAME", NULL, "Let it use a provider's secrets; may be repeated" },
     { "no-credential-warnings", 0, NULL, NULL, "Do not warn of a variable that looks secret" },
+    { "mount", 0, "HOST:DEST[:ro]", NULL, "Share a folder of the gateway's host; may be repeated" },
     { "upload", 0, "PATH[:TO]", NULL, "Copy a file or folder in first; may be repeated" },
     { "no-git-ignore", 0, NULL, NULL, "Also upload .git, and what git ignores" },
     { "forward", 0, "[ADDRESS:]PORT", NULL, "Forward this local port to it, in the background" },

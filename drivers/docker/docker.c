@@ -125,6 +125,21 @@ add_limits(json_t *host, const struct engine_container *container)
 }
 
 static json_t *
+mounts(const struct engine_container *container)
+{
+    const struct mount_list *shared = &container->sandbox->mounts;
+    json_t *all = volumes_labelled(container);
+
+    for (size_t i = 0; i < shared->count; i++)
+        json_array_append_new(all, json_pack("{s:s, s:s, s:s, s:b, s:{s:b}}", "Type", "bind",
+                                             "Source", shared->items[i].host, "Target",
+                                             shared->items[i].destination, "ReadOnly",
+                                             shared->items[i].read_only, "BindOptions",
+                                             "NonRecursive", true));
+    return all;
+}
+
+static json_t *
 host_config(const struct engine_container *container)
 {
     /* Only Binds can ask for SELinux labels: z for what sandboxes share, Z for the rest. */
@@ -142,7 +157,7 @@ host_config(const struct engine_container *container)
         "Tmpfs", ENGINE_PRIVATE_FOLDER, "mode=0700,size=64k",
         "Binds", container->share->supervisor, ":" ENGINE_SUPERVISOR ":ro,z",
                  container->share->link_folder, ":" ENGINE_LINK_FOLDER ":Z",
-        "Mounts", volumes_labelled(container),
+        "Mounts", mounts(container),
         "LogConfig", "Type", "json-file",
                      "Config", "max-size", json_sprintf("%d", ENGINE_MAX_LOG_SIZE), "max-file", "1");
     /* clang-format on */

@@ -1,6 +1,7 @@
 target_sources(drivers PRIVATE
     address.c
     api.c
+    binds.c
     build.c
     catalogue.c
     connect.c

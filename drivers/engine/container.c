@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "drivers/engine/binds.h"
 #include "drivers/engine/image.h"
 #include "drivers/engine/lines.h"
 #include "drivers/engine/share.h"
@@ -110,9 +111,10 @@ engine_create(struct driver *driver, struct driver_job *job, const struct driver
 }
 
 static int
-connect_link(struct driver *driver, struct driver_job *job, const char *id,
+connect_link(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
              struct driver_link *link, struct error *error)
 {
+    const char *id = sandbox->id;
     const char *path = share_link_folder(&job->arena, driver->settings, id);
     cleanup_fd int folder = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 
@@ -122,6 +124,7 @@ connect_link(struct driver *driver, struct driver_job *job, const char *id,
     cleanup_fd int fd = socket_connect(folder, SHARE_SOCKET, error);
     if (fd < 0 || share_load_image(link, &job->arena, driver->settings, id, error) < 0)
         return -1;
+    binds_describe(sandbox, link, &job->arena);
     link->fd = take_fd(&fd);
     return 0;
 }
@@ -173,9 +176,10 @@ check_running(struct engine_client *client, const char *id, struct error *error)
 
 /* Connects as soon as the supervisor of a running container listens. */
 static int
-await_link(struct engine_client *client, const char *id, struct driver_link *link,
-           struct error *error)
+await_link(struct engine_client *client, const struct driver_sandbox *sandbox,
+           struct driver_link *link, struct error *error)
 {
+    const char *id = sandbox->id;
     struct driver *driver = &client->engine->driver;
     struct driver_job *job = client->job;
     int64_t deadline = clock_steady_ms() + MAX_START_MS;
@@ -186,7 +190,7 @@ await_link(struct engine_client *client, const char *id, struct driver_link *lin
     (void)inotify_add_watch(changes, share_link_folder(&job->arena, driver->settings, id),
                             IN_MOVED_TO | IN_ONESHOT);
 
-    while (connect_link(driver, job, id, link, error) < 0) {
+    while (connect_link(driver, job, sandbox, link, error) < 0) {
         if (job->cancelled)
             return error_set(error, ERROR_CANCELLED, "cancelled");
         if (clock_steady_ms() > deadline)
@@ -203,11 +207,14 @@ await_link(struct engine_client *client, const char *id, struct driver_link *lin
 }
 
 static int
-start_container(struct engine_client *client, const char *id, struct error *error)
+start_container(struct engine_client *client, const struct driver_sandbox *sandbox,
+                struct error *error)
 {
+    const char *id = sandbox->id;
     const struct engine_kind *kind = client->engine->kind;
 
     if (kind->check_start(client, container_path(client, id, ""), error) == 0 &&
+        binds_check_start(client, container_path(client, id, ""), sandbox, error) == 0 &&
         api_call(client, "POST", container_path(client, id, "/start"), NULL, error) == 0)
         return 0;
     if (error->code == ERROR_NOT_FOUND)
@@ -223,22 +230,23 @@ engine_start(struct driver *driver, struct driver_job *job, const struct driver_
     const char *id = sandbox->id;
     struct share share;
 
-    if (connect_link(driver, job, id, link, error) == 0)
+    if (connect_link(driver, job, sandbox, link, error) == 0)
         return 0;
 
     if (api_open(&client, engine_of(driver), job, error) < 0 ||
         share_prepare(&share, &job->arena, driver->settings, &client.facts.address, id, error) <
             0 ||
-        start_container(&client, id, error) < 0)
+        start_container(&client, sandbox, error) < 0)
         return -1;
 
     /* The engine may take a container for running whose supervisor has only just died. */
     bool was_running = client.response.status == 304;
-    if (await_link(&client, id, link, error) == 0)
+    if (await_link(&client, sandbox, link, error) == 0)
         return 0;
-    if (!was_running || error->code != ERROR_ABORTED || start_container(&client, id, error) < 0)
+    if (!was_running || error->code != ERROR_ABORTED ||
+        start_container(&client, sandbox, error) < 0)
         return -1;
-    return await_link(&client, id, link, error);
+    return await_link(&client, sandbox, link, error);
 }
 
 int
@@ -248,13 +256,13 @@ engine_join(struct driver *driver, struct driver_job *job, const struct driver_s
     cleanup_client struct engine_client client = { 0 };
 
     /* A container may well outlive its engine's API. */
-    if (connect_link(driver, job, sandbox->id, link, error) == 0)
+    if (connect_link(driver, job, sandbox, link, error) == 0)
         return 0;
 
     if (api_open(&client, engine_of(driver), job, error) < 0 ||
         check_running(&client, sandbox->id, error) < 0)
         return -1;
-    return await_link(&client, sandbox->id, link, error);
+    return await_link(&client, sandbox, link, error);
 }
 
 int

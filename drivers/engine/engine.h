@@ -8,6 +8,7 @@
  *     container.c   a sandbox's life
  *     share.c       its files on the host, which the container mounts
  *     links.c       links among its files inside
+ *     binds.c       the host's folders that it shares
  *     image.c       finding and pulling images
  *     build.c       building them
  *     catalogue.c   listing, loading and removing them
@@ -88,6 +89,7 @@ struct engine_client;
 struct engine_kind {
     const char *title;        /* Docker */
     const char *start_remedy; /* what to do when it does not answer */
+    bool keeps_user;          /* when rootless, it can run commands as its own user */
 
     /* Looks where the engine's own CLI would. Connects to nothing. */
     int (*find)(struct engine_address *, struct error *);
@@ -150,4 +152,4 @@ int engine_remove_image(struct driver *, struct driver_job *, const char *name, 
     .start = engine_start, .join = engine_join, .stop = engine_stop, .delete = engine_delete,     \
     .list = engine_list, .build = engine_build, .list_images = engine_list_images,                \
     .pull_image = engine_pull_image, .load_image = engine_load_image,                             \
-    .remove_image = engine_remove_image
+    .remove_image = engine_remove_image, .shares_folders = true

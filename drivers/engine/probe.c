@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <sys/statvfs.h>
 
+#include "drivers/engine/binds.h"
 #include "drivers/engine/image.h"
 
 /* Engines refuse less than these, but only when it is too late to tell the caller. */
@@ -129,5 +130,7 @@ engine_admit(struct driver *driver, struct driver_job *job, const struct driver_
             return error_set(error, ERROR_FAILED_PRECONDITION, "%s cannot be had here: %s; %s",
                              feature_names[i], lack->reason, lack->remedy);
     }
+    if (binds_admit(&client, sandbox, error) < 0)
+        return -1;
     return check_ranges(sandbox, &client.facts, error);
 }

@@ -12,7 +12,6 @@
 
 #define SUPERVISOR "nacre-supervisor"
 #define HOSTS "hosts"
-#define OUTSIDE_PREFIX "/var/tmp/nacre-"
 
 bool
 share_is_id(const char *text)
@@ -124,7 +123,7 @@ make_share(struct arena *arena, const char *home, const struct engine_address *a
     if (stat(address->socket, &socket) < 0 || socket.st_uid == 0 || socket.st_uid == geteuid())
         return file_make_folders(AT_FDCWD, inside, 0700, error) < 0 ? NULL : inside;
 
-    const char *outside = arena_printf(arena, OUTSIDE_PREFIX "%s", id);
+    const char *outside = arena_printf(arena, SHARE_OUTSIDE_PREFIX "%s", id);
     if (symlink(outside, inside) < 0 && errno != EEXIST) {
         error_errno(error, "cannot make %s", inside);
         return NULL;
@@ -204,7 +203,7 @@ share_load_image(struct driver_link *link, struct arena *arena,
 int
 share_remove(const struct driver_settings *settings, const char *id, struct error *error)
 {
-    cleanup_free char *outside = xasprintf(OUTSIDE_PREFIX "%s", id);
+    cleanup_free char *outside = xasprintf(SHARE_OUTSIDE_PREFIX "%s", id);
     cleanup_free char *home = xasprintf("%s/%s", settings->folder, id);
     struct stat status;
 

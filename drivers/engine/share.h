@@ -17,6 +17,7 @@
 
 #define SHARE_MAX_SUPERVISOR (64 * MIB)
 #define SHARE_SOCKET "link.sock"
+#define SHARE_OUTSIDE_PREFIX "/var/tmp/nacre-"
 
 struct share {
     const char *supervisor;

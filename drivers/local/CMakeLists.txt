@@ -21,6 +21,7 @@ add_executable(nacre-launcher
     launcher/overlay.c
     launcher/report.c
     launcher/root.c
+    launcher/shared_folders.c
     process.c
 )
 target_link_libraries(nacre-launcher PRIVATE base)

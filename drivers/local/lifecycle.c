@@ -15,6 +15,7 @@
 #include "drivers/local/layout.h"
 #include "drivers/local/process.h"
 #include "drivers/local/state.h"
+#include "drivers/shared.h"
 
 #define FILES_DRAFT LOCAL_FILES ".draft"
 #define LAST_WORDS_SIZE 400
@@ -161,7 +162,12 @@ connect_link(int folder, struct driver_job *job, const struct image *image,
     if (fd < 0)
         return -1;
 
-    *link = (struct driver_link){ fd, image->user, image->workdir, image->environment };
+    *link = (struct driver_link){
+        .fd = fd,
+        .user = image->user,
+        .workdir = image->workdir,
+        .environment = image->environment,
+    };
     return 0;
 }
 
@@ -214,8 +220,16 @@ launch_supervisor(struct local *local, struct arena *arena, const struct driver_
              arena_printf(arena, "%" PRIu64, driver_shared_memory(sandbox)));
     if (sandbox->disk_bytes > 0)
         strings_add(&command, arena, "--disk");
+    for (size_t i = 0; i < sandbox->mounts.count; i++) {
+        const struct mount *mount = &sandbox->mounts.items[i];
 
-    if (plan_root(local, arena, image, &command, error) < 0 ||
+        add_flag(&command, arena, "mount",
+                 arena_printf(arena, "%s:%s:%s", mount->host, mount->destination,
+                              mount->read_only ? "ro" : "rw"));
+    }
+
+    if (shared_check(settings, &sandbox->mounts, error) < 0 ||
+        plan_root(local, arena, image, &command, error) < 0 ||
         cgroup_make(&local->hierarchies, sandbox, folder, arena, &command, error) < 0)
         return -1;
     return launch(&command, folder, error);

@@ -161,6 +161,7 @@ local_remove_image(struct driver *driver, struct driver_job *job, const char *na
 
 const struct driver_type local_driver = {
     .name = "local",
+    .shares_folders = true,
     .open = local_open,
     .close = local_close,
     .probe = local_probe,

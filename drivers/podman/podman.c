@@ -3,6 +3,7 @@
 #include <glob.h>
 
 #include "base/text.h"
+#include "drivers/engine/binds.h"
 #include "drivers/engine/links.h"
 #include "drivers/engine/share.h"
 #include "drivers/image/digest.h"
@@ -173,6 +174,24 @@ mounts(const struct engine_container *container)
         mount_of("bind", container->share->link_folder, ENGINE_LINK_FOLDER, json_pack("[s]", "Z")));
 }
 
+static void
+add_shared_folders(json_t *body, const struct engine_client *client,
+                   const struct driver_sandbox *sandbox)
+{
+    for (size_t i = 0; i < sandbox->mounts.count; i++) {
+        const struct mount *mount = &sandbox->mounts.items[i];
+        json_t *options =
+            json_pack("[s, s, s, s]", "bind", "nosuid", "nodev", mount->read_only ? "ro" : "rw");
+
+        json_array_append_new(json_at(body, "mounts"),
+                              mount_of("bind", mount->host, mount->destination, options));
+    }
+
+    /* Otherwise the engine's user is the container's root, which commands may not be. */
+    if (client->facts.rootless && binds_are_writable(sandbox))
+        json_object_set_new(body, "userns", json_pack("{s:s}", "nsmode", "keep-id"));
+}
+
 /* What neither the image nor the user's containers.conf may decide. */
 static const char fixed_settings[] = "{"
                                      "\"entrypoint\": [\"" ENGINE_SUPERVISOR "\"],"
@@ -217,6 +236,7 @@ create(struct engine_client *client, const struct engine_container *container, s
     json_object_set(body, "cap_add", container->capabilities);
     json_object_set_new(body, "log_configuration",
                         json_pack("{s:s, s:i}", "driver", "k8s-file", "size", ENGINE_MAX_LOG_SIZE));
+    add_shared_folders(body, client, container->sandbox);
     add_limits(body, container);
     return api_call(client, "POST", LIBPOD "/containers/create", body, error);
 }
@@ -265,6 +285,7 @@ open_podman(const struct driver_settings *settings, struct error *error)
         .title = "Podman",
         .start_remedy = "start it with `systemctl --user enable --now podman.socket` (as root, "
                         "without --user), or set CONTAINER_HOST",
+        .keeps_user = true,
         .find = find,
         .describe = describe,
         .create = create,

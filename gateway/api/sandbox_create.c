@@ -9,6 +9,7 @@
 #include "gateway/api/waiter.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/lifecycle.h"
+#include "gateway/sandbox/sharing.h"
 #include "gateway/sandbox/spec.h"
 #include "policy/policy.h"
 #include "proto/annotations.h"
@@ -20,7 +21,8 @@
 static int
 check_own_annotations(const CreateSandboxRequest *request, struct error *error)
 {
-    static const char *const known[] = { ANNOTATION_DRIVER, ANNOTATION_OUTLIVE_COMMAND };
+    static const char *const known[] = { ANNOTATION_DRIVER, ANNOTATION_MOUNTS,
+                                         ANNOTATION_OUTLIVE_COMMAND };
 
     for (size_t i = 0; i < request->n_annotations; i++) {
         const char *key = request->annotations[i]->key;
@@ -136,6 +138,9 @@ make_record(struct rpc_call *call, const CreateSandboxRequest *request, SandboxR
         return -1;
 
     record->metadata = make_metadata(request, workspace, name, arena);
+    if (sharing_accept(record->metadata, rpc_caller(call)->role == ROLE_ADMIN, arena, error) < 0)
+        return -1;
+
     record->serial = sandbox_next_serial();
     return 0;
 }

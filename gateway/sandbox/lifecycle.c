@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "gateway/egress/authority.h"
+#include "gateway/sandbox/sharing.h"
 #include "gateway/sandbox/spec.h"
 #include "gateway/sandbox/steps.h"
 #include "proto/time.h"
@@ -122,7 +123,7 @@ run_admit(struct job *job)
 {
     const struct sandbox *sandbox = job->context;
 
-    return job->driver->type->admit(job->driver, &job->work, &sandbox->placement, &job->error);
+    return driver_admit(job->driver, &job->work, &sandbox->placement, &job->error);
 }
 
 static void
@@ -150,6 +151,8 @@ add(const SandboxRecord *record, const char *owner)
     sandbox->placement.max_processes = max_processes;
 
     if (spec_place(sandbox->record->spec, &sandbox->placement, &error) < 0 ||
+        sharing_place(sandbox->record->metadata, &sandbox->placement, &sandbox->arena, &error) <
+            0 ||
         (sandbox->driver = drivers_get(record->driver, &error)) == NULL)
         step_fail(sandbox, PHASE(ERROR), "DriverMissing", &error);
     return sandbox;

@@ -5,6 +5,7 @@
 #include "gateway/policy/effective.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/link.h"
+#include "gateway/sandbox/sharing.h"
 #include "gateway/sandbox/spec.h"
 #include "gateway/sandbox/steps.h"
 #include "proto/annotations.h"
@@ -33,6 +34,7 @@ give_orders(struct sandbox *sandbox, struct error *error)
     orders->max_processes = sandbox->placement.max_processes;
     orders->await_attachment = sandbox->awaits_attachment;
     sandbox->awaits_attachment = false;
+    sharing_add_orders(orders, &sandbox->placement, &sandbox->lifecycle->image, &arena);
     grant_add_placeholders(sandbox, orders->main, &arena);
     return link_configure(sandbox->link, orders, error);
 }

@@ -16,6 +16,7 @@
 #include "base/number.h"
 #include "base/options.h"
 #include "base/socket.h"
+#include "base/text.h"
 #include "drivers/local/launcher/loop.h"
 #include "drivers/local/launcher/namespaces.h"
 #include "drivers/local/launcher/report.h"
@@ -34,6 +35,7 @@ static const struct flag flags[] = {
     { .name = "image", .value = "FOLDER" },
     { .name = "hide", .value = "PATH" },
     { .name = "disk" },
+    { .name = "mount", .value = "HOST:DEST:MODE" },
     { .name = "cgroup-v1", .value = "FOLDER" },
     { .name = "cgroup-v2", .value = "FOLDER" },
     { .name = "memory-events", .value = "FILE" },
@@ -146,6 +148,19 @@ become(const struct supervisor *supervisor)
     die("cannot run nacre-supervisor: %s", strerror(errno));
 }
 
+static struct mount_list
+read_mounts(const struct options *options)
+{
+    struct strings lines = options_all(options, &arena, "mount");
+    struct mount_list mounts;
+    struct error error;
+
+    if (mount_list_parse(&mounts, &arena, text_join(&arena, lines.items, lines.count, "\n"),
+                         &error) < 0)
+        die("%s", error.message);
+    return mounts;
+}
+
 static _Noreturn void
 run_sandbox(const struct options *options)
 {
@@ -154,7 +169,9 @@ run_sandbox(const struct options *options)
         .image = options_get(options, "image"),
         .hidden = options_all(options, &arena, "hide"),
         .shared_memory = options_get(options, "shared-memory"),
+        .folders.list = read_mounts(options),
     };
+    bool is_root = geteuid() == 0;
     struct stat owner;
 
     umask(0);
@@ -166,7 +183,12 @@ run_sandbox(const struct options *options)
     if (options_has(options, "disk"))
         loop_mount_disk();
 
+    if (is_root)
+        shared_folders_take(&plan.folders, owner.st_uid, owner.st_gid);
     namespaces_enter(owner.st_uid, owner.st_gid, join_cgroups(options, &supervisor));
+    if (!is_root)
+        shared_folders_take(&plan.folders, owner.st_uid, owner.st_gid);
+
     announce(&supervisor);
     root_enter(&plan);
     namespaces_open_low_ports();

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "base/path.h"
 #include "drivers/local/launcher/host_folders.h"
 #include "drivers/local/launcher/mounts.h"
 #include "drivers/local/launcher/namespaces.h"
@@ -56,15 +57,42 @@ root_mount_proc(const char *path)
             strerror(errno));
 }
 
+/* Without an image /var/tmp is a link to /tmp, and no link is followed to a destination. */
 static void
-build_on_host(const struct strings *hidden, int shared, int files)
+skip_own_link(const struct mount_list *mounts)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        if (path_is_within(mounts->items[i].destination, "/var/tmp"))
+            mounts->items[i].destination += strlen("/var");
+    }
+}
+
+/* The root that sandboxes have in common is read-only, and only these can take new folders. */
+static bool
+needs_own_root(const struct mount_list *mounts)
+{
+    for (size_t i = 0; i < mounts->count; i++) {
+        const char *destination = mounts->items[i].destination;
+
+        if (!path_is_within(destination, "/sandbox") && !path_is_within(destination, "/tmp"))
+            return true;
+    }
+    return false;
+}
+
+static void
+build_on_host(const struct root_plan *plan, int shared, int files)
 {
     cleanup_fd int root = mounts_copy(shared, ".", 0, MOUNTS_READ_ONLY);
 
-    host_folders_hide(hidden, shared);
+    host_folders_hide(&plan->hidden, shared);
     namespaces_become_user();
 
-    mounts_attach(root, AT_FDCWD, SCAFFOLD);
+    skip_own_link(&plan->folders.list);
+    if (needs_own_root(&plan->folders.list))
+        shared_folders_widen(&plan->folders, shared, SCAFFOLD);
+    else
+        mounts_attach(root, AT_FDCWD, SCAFFOLD);
     must(chdir(SCAFFOLD), "enter the new root");
 
     host_folders_mount();
@@ -99,8 +127,9 @@ root_enter(const struct root_plan *plan)
     if (plan->image != NULL)
         build_on_image(plan->image, shared, files);
     else
-        build_on_host(&plan->hidden, shared, files);
+        build_on_host(plan, shared, files);
 
+    shared_folders_attach(&plan->folders);
     mount_devices(plan->shared_memory);
     root_mount_proc("proc");
 

@@ -1,12 +1,13 @@
 /* The sandbox's view of files. */
 #pragma once
 
-#include "base/arena.h"
+#include "drivers/local/launcher/shared_folders.h"
 
 struct root_plan {
     const char *image;         /* the unpacked folder, or NULL for the host's system folders */
     struct strings hidden;     /* the host's paths that must not show */
     const char *shared_memory; /* the size of /dev/shm, in bytes */
+    struct shared_folders folders;
 };
 
 /*

@@ -46,7 +46,7 @@ check_filter(UNUSED void *context)
     struct rlimit locks;
     struct error error;
 
-    cleanup_fd int listener = filter_enter(&error);
+    cleanup_fd int listener = filter_enter(false, &error);
     CU_ASSERT(listener >= 0);
 
     REFUSED(unshare(CLONE_NEWUSER), EPERM);
