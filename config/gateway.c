@@ -218,6 +218,10 @@ check_together(const struct gateway_config *config, struct error *error)
     if (config->tls_key != NULL && config->tls_cert == NULL)
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "the key %s needs its certificate: set --tls-cert", config->tls_key);
+    if (config->compute_driver_socket != NULL && !strings_contain(&config->drivers, "external"))
+        return error_set(error, ERROR_INVALID_ARGUMENT,
+                         "--compute-driver-socket is for the driver \"external\": name that in "
+                         "--drivers");
     return 0;
 }
 

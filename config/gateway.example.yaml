@@ -17,6 +17,9 @@ name: nacre
 # The first driver runs the sandboxes that do not ask for another.
 drivers: [local]
 
+# For the driver `external`.
+# compute_driver_socket: /run/nacre/driver.sock
+
 # The default is gateway.db in the state folder.
 # db_url: sqlite:gateway.db
 

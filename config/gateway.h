@@ -59,6 +59,7 @@ struct gateway_config {
     const char *sandbox_image; /* or NULL for each driver's own default */
     enum config_pull_policy image_pull_policy;
     uint64_t sandbox_max_processes;
+    const char *compute_driver_socket; /* a path, or NULL */
     struct kubernetes_config kubernetes;
 
     struct strings mounts;      /* HOST:DEST[:ro], for a sandbox that asks for none */

@@ -256,6 +256,12 @@ const struct setting gateway_settings[] = {
         .is_list = true,
     },
     {
+        .flag = { "compute-driver-socket", 0, "FILE", "OPENSHELL_COMPUTE_DRIVER_SOCKET",
+                  "Unix socket of the driver that --drivers calls external" },
+        .offset = FIELD(compute_driver_socket),
+        .assign = assign_path,
+    },
+    {
         .flag = { "db-url", 0, "URL", "OPENSHELL_DB_URL",
                   "Database, as sqlite:PATH [default: in the state folder]" },
         .offset = FIELD(db_url),

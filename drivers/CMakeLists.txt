@@ -14,6 +14,7 @@ target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
 
 add_subdirectory(docker)
 add_subdirectory(engine)
+add_subdirectory(external)
 add_subdirectory(image)
 add_subdirectory(local)
 add_subdirectory(podman)

@@ -1,8 +1,10 @@
 #include "drivers/driver.h"
 
 #include "base/buffer.h"
+#include "base/random.h"
 #include "base/text.h"
 #include "drivers/docker/docker.h"
+#include "drivers/external/external.h"
 #include "drivers/local/local.h"
 #include "drivers/podman/podman.h"
 #include "drivers/shared.h"
@@ -13,6 +15,7 @@ static const struct driver_type *const types[] = {
     &local_driver,
     &docker_driver,
     &podman_driver,
+    &external_driver,
 };
 
 int
@@ -26,6 +29,12 @@ driver_admit(struct driver *driver, struct driver_job *job, const struct driver_
     if (shared_check(driver->settings, &sandbox->mounts, error) < 0)
         return -1;
     return driver->type->admit(driver, job, sandbox, error);
+}
+
+bool
+driver_is_id(const char *text)
+{
+    return strlen(text) == RANDOM_UUID_SIZE - 1 && text[strspn(text, "0123456789abcdef-")] == '\0';
 }
 
 /* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */

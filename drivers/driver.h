@@ -33,6 +33,7 @@ struct driver_settings {
 
     const char *default_image; /* or NULL */
     enum pull_policy pull_policy;
+    const char *external_socket; /* or NULL */
 
     /* No sandbox may see these: the gateway's state and keys, and its user's client keys. */
     struct strings private_paths;
@@ -230,6 +231,9 @@ struct driver_type {
 /* The driver's `admit`, after the checks that are the same for all. */
 int driver_admit(struct driver *, struct driver_job *, const struct driver_sandbox *,
                  struct error *);
+
+/* Whether the text has the form of a sandbox's id. */
+bool driver_is_id(const char *text);
 
 /* The size of the sandbox's /dev/shm. */
 uint64_t driver_shared_memory(const struct driver_sandbox *);

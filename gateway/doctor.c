@@ -53,6 +53,7 @@ probe(const struct gateway_config *config, const char *name, struct driver_job *
         .gateway_id = "check",
         .folder = folder,
         .default_image = config->sandbox_image,
+        .external_socket = config->compute_driver_socket,
         .changed = ignore_change,
     };
     struct error ignored;

@@ -107,6 +107,7 @@ private_paths(const struct gateway_config *config)
         config->state_folder,
         config->tls_key,
         config->provider_key,
+        config->compute_driver_socket,
         folders_config(arena, &ignored),
         store_path(config->db_url, arena, &ignored),
     };
@@ -154,6 +155,7 @@ drivers_open(const struct gateway_config *config,
     struct driver_settings settings = {
         .default_image = config->sandbox_image,
         .pull_policy = pull_policies[config->image_pull_policy],
+        .external_socket = config->compute_driver_socket,
         .private_paths = private_paths(config),
         .changed = post_change,
         .state_folder = config->state_folder,

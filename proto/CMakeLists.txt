@@ -50,6 +50,7 @@ add_proto_library(api_messages
     nacre/policy_records.proto
     nacre/provider_records.proto
     nacre/records.proto
+    openshell/compute_driver.proto
     openshell/datamodel.proto
     openshell/exec.proto
     openshell/gateway.proto

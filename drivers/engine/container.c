@@ -337,7 +337,7 @@ engine_list(struct driver *driver, struct driver_job *job, struct strings *ids, 
         const char *name = json_string_value(json_array_get(json_at(item, "Names"), 0));
 
         id = name != NULL ? text_after(name, "/" NAME_PREFIX) : NULL;
-        if (id != NULL && share_is_id(id))
+        if (id != NULL && driver_is_id(id))
             json_object_set_new(found, id, json_true());
     }
 

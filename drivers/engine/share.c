@@ -7,17 +7,10 @@
 #include <sys/xattr.h>
 
 #include "base/file.h"
-#include "base/random.h"
 #include "base/text.h"
 
 #define SUPERVISOR "nacre-supervisor"
 #define HOSTS "hosts"
-
-bool
-share_is_id(const char *text)
-{
-    return strlen(text) == RANDOM_UUID_SIZE - 1 && text[strspn(text, "0123456789abcdef-")] == '\0';
-}
 
 /* Leaves an equal file alone, so that all sandboxes keep sharing its pages. */
 static int
@@ -223,7 +216,7 @@ share_list(const struct driver_settings *settings, json_t *ids, struct error *er
         return -1;
 
     for (size_t i = 0; i < names.count; i++) {
-        if (share_is_id(names.items[i]))
+        if (driver_is_id(names.items[i]))
             json_object_set_new(ids, names.items[i], json_true());
     }
     return 0;

@@ -46,6 +46,3 @@ int share_remove(const struct driver_settings *, const char *id, struct error *)
 
 /* Adds the ids that have a folder, as keys of the object. */
 int share_list(const struct driver_settings *, json_t *ids, struct error *);
-
-/* Whether the text is a sandbox's id, and so safe in a path. */
-bool share_is_id(const char *text);
