@@ -26,15 +26,16 @@ pytest.register_assert_rewrite("harness")
 from harness.cluster import plan_cluster, running_cluster  # noqa: E402
 from harness.ends import Ends  # noqa: E402
 from harness.engines import engines_among, running_engine  # noqa: E402
+from harness.external import running_example  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
 from harness.network import Network  # noqa: E402
 from harness.tunnels import OpenSsh  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
-DRIVERS = ["local", "docker", "podman", "podman_rootless", "kubernetes"]
+DRIVERS = ["local", "docker", "podman", "podman_rootless", "external", "kubernetes"]
 
-# A sandbox takes seconds on these, so they run only the tests that have a mark of their name.
-COSTLY_DRIVERS = ["kubernetes"]
+# These are slow, or only an example, so they run only the tests that have a mark of their name.
+COSTLY_DRIVERS = ["external", "kubernetes"]
 
 
 def pytest_configure(config):
@@ -130,6 +131,12 @@ podman_driver = engine_fixture("podman")
 podman_rootless_driver = engine_fixture("podman-rootless")
 podman5_driver = engine_fixture("podman5")
 podman5_rootless_driver = engine_fixture("podman5-rootless")
+
+
+@pytest.fixture(scope="session")
+def external_driver():
+    with running_example() as example:
+        yield example
 
 
 @pytest.fixture(scope="session")

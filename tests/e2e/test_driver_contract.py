@@ -9,7 +9,7 @@ from harness.gateway import WORKSPACE
 from harness.lifecycle import limited, phase, start, stop, traces
 from harness.processes import sleepers, start_sleeper, status
 
-pytestmark = [pytest.mark.every_driver, pytest.mark.every_engine]
+pytestmark = [pytest.mark.every_driver, pytest.mark.every_engine, pytest.mark.external]
 
 
 def enforces(gateway, resource):

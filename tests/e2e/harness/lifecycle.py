@@ -63,7 +63,9 @@ def folders(gateway, sandbox_id):
 def traces(gateway, driver, sandbox_id):
     """The folders, containers and volumes of a sandbox."""
     found = folders(gateway, sandbox_id)
-    if driver.name != "local":
+    if driver.name == "external":
+        found += driver.folder.glob(sandbox_id)
+    elif driver.name != "local":
         label = f"nacre.sandbox={sandbox_id}"
         found += driver.containers(label) + driver.volumes(label)
     return found
