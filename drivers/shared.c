@@ -136,7 +136,7 @@ check_folder(const char *host, const struct strings *guarded, struct arena *aren
     if (shared_examine(host, &folder, error) < 0)
         return -1;
     if (after_prefix != NULL &&
-        share_is_id(arena_copy(arena, after_prefix, strcspn(after_prefix, "/"))))
+        driver_is_id(arena_copy(arena, after_prefix, strcspn(after_prefix, "/"))))
         return refuse(host, "is part of", "a container's link", error);
 
     for (size_t i = 0; i < guarded->count; i++) {
