@@ -43,6 +43,10 @@ lender_write(struct lender *lender, int fd, struct slice bytes)
     }
 
     ssize_t lent = vmsplice(fd, &(struct iovec){ start, lender->staged }, 1, SPLICE_F_NONBLOCK);
+
+    /* The default seccomp profile of Podman and CRI-O refuses vmsplice. */
+    if (lent < 0 && errno != EAGAIN)
+        lent = write(fd, start, lender->staged);
     if (lent > 0) {
         lender->staged -= (size_t)lent;
         lender->next = (lender->next + (size_t)lent) % lender->size;

@@ -12,7 +12,7 @@
 /* For a pipe that holds at most `pipe_size` bytes. NULL if there is no room. */
 struct lender *lender_new(size_t pipe_size);
 
-/* As write(2), but never blocks. After a short write, the next must begin with what was left. */
+/* As write(2) to a non-blocking pipe. After a short write, the next begins with what was left. */
 ssize_t lender_write(struct lender *, int fd, struct slice bytes);
 
 /* What is in the pipe stays readable. Takes NULL. */

@@ -1,6 +1,7 @@
 #include "gateway/sandbox/lender.h"
 
 #include <fcntl.h>
+#include <sys/socket.h>
 
 #include "base/memory.h"
 #include "tests/unit/unit.h"
@@ -42,6 +43,24 @@ TEST(a_reader_that_lags_gets_every_byte_as_the_ring_is_reused)
     CU_ASSERT(read(ends[0], received + n_received, TOTAL - n_received) ==
               (ssize_t)(TOTAL - n_received));
     CU_ASSERT(memcmp(sent, received, TOTAL) == 0);
+    close(ends[0]);
+    close(ends[1]);
+}
+
+TEST(what_cannot_be_lent_is_written)
+{
+    struct lender *lender = lender_new(PIPE_SIZE);
+    char received[8] = "";
+    int ends[2];
+
+    /* The kernel refuses vmsplice for a socket, as a seccomp filter does for a pipe. */
+    CU_ASSERT_FATAL(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
+    CU_ASSERT(lender_write(lender, ends[1], (struct slice){ (const uint8_t *)"one", 3 }) == 3);
+    CU_ASSERT(lender_write(lender, ends[1], (struct slice){ (const uint8_t *)"two", 3 }) == 3);
+    CU_ASSERT(read(ends[0], received, sizeof(received) - 1) == 6);
+    ASSERT_TEXT(received, "onetwo");
+
+    lender_free(lender);
     close(ends[0]);
     close(ends[1]);
 }
