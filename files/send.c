@@ -66,6 +66,21 @@ send_status(struct batcher *batcher, const char *path)
         describe(batcher, path, &status);
 }
 
+static void
+fail_to_read(struct batcher *batcher, const char *path, int failure)
+{
+    batcher_fail(batcher, path, failure, failure == ENODATA ? "it shrank while it was read" : NULL);
+}
+
+/* An early end is not proof: files in /sys claim more than they hold. */
+static bool
+has_shrunk(int fd, uint64_t size)
+{
+    struct stat status;
+
+    return fstat(fd, &status) == 0 && (uint64_t)status.st_size < size;
+}
+
 /* Sends a piece that is not the last, without reading it. Returns the next, or NULL on failure. */
 static FileEntry *
 move_chunk(struct batcher *batcher, FileEntry *entry, int fd, const char *path)
@@ -76,7 +91,7 @@ move_chunk(struct batcher *batcher, FileEntry *entry, int fd, const char *path)
     if (failure == 0)
         return batcher_add(batcher, path);
 
-    batcher_fail(batcher, path, failure, failure == ENODATA ? "it shrank while it was read" : NULL);
+    fail_to_read(batcher, path, failure);
     return NULL;
 }
 
@@ -117,12 +132,15 @@ send_contents(struct batcher *batcher, int fd, const char *path, uint64_t offset
         }
 
         ssize_t got = batcher_read(batcher, fd, left);
-        int failure = errno;
+        int failure = got < 0 ? errno : 0;
+
+        if (got == 0 && size > BATCH_CHUNK && has_shrunk(fd, size))
+            failure = ENODATA;
 
         left = got > 0 ? left - (uint64_t)got : 0;
-        entry->more = got < 0 || left > 0;
-        if (got < 0)
-            batcher_fail(batcher, path, failure, NULL);
+        entry->more = failure != 0 || left > 0;
+        if (failure != 0)
+            fail_to_read(batcher, path, failure);
         else if (left > 0)
             entry = batcher_add(batcher, path);
     }
