@@ -6,6 +6,7 @@
 #include "base/tcp.h"
 #include "base/text.h"
 #include "gateway/loop.h"
+#include "gateway/rpc/accept.h"
 #include "http/http1.h"
 
 #define MAX_VISITS 64
@@ -158,7 +159,7 @@ static void
 accept_visit(void *context, UNUSED int events)
 {
     struct site *site = context;
-    int fd = accept4(site->fd, NULL, NULL, SOCK_CLOEXEC);
+    int fd = accept_from_reserve(site->fd);
 
     if (fd < 0)
         return;

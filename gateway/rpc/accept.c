@@ -5,15 +5,18 @@
  * way to accept connections for it. So it never sees that error: a connection that there is no
  * room for is taken and closed here.
  */
+#include "gateway/rpc/accept.h"
+
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
-#include "gateway/rpc/core.h"
 
 #define WARNING_INTERVAL_MS 10000
 
@@ -59,19 +62,31 @@ refuse(int listener, int fd)
     return refused;
 }
 
-/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved. */
-int
-accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict length, int flags)
+static int
+accept_next(int listener, __SOCKADDR_ARG address, socklen_t *length, int flags, bool uses_reserve)
 {
     for (;;) {
         int fd = (int)syscall(SYS_accept4, listener, address, length, flags);
 
-        if (fd >= 0 ? !is_reserved(fd) : errno != EMFILE && errno != ENFILE)
+        if (fd >= 0 ? uses_reserve || !is_reserved(fd) : errno != EMFILE && errno != ENFILE)
             return fd;
         if (!refuse(listener, fd)) {
             errno = EAGAIN;
             return -1;
         }
     }
+}
+
+int
+accept_from_reserve(int listener)
+{
+    return accept_next(listener, NULL, NULL, SOCK_CLOEXEC, true);
+}
+
+/* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved. */
+int
+accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict length, int flags)
+{
+    return accept_next(listener, address, length, flags, false);
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

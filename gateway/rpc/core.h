@@ -40,6 +40,3 @@ enum dialect caller_dialect(const struct arrival *, enum dialect shown, enum dia
 
 /* The error as a google.rpc.Status with details. Its message is `text`. */
 struct slice status_details(const struct error *, const char *text, struct arena *);
-
-/* Sets aside descriptors, so that a flood of connections cannot take them all. */
-void accept_prepare(void);

@@ -5,6 +5,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/loop.h"
+#include "gateway/rpc/accept.h"
 #include "gateway/rpc/core.h"
 
 #define MAX_STREAMS_PER_CONNECTION 1024

@@ -2,6 +2,8 @@
 
 import contextlib
 import json
+import os
+import resource
 import socket
 
 import pytest
@@ -100,6 +102,22 @@ def test_stalled_clients_keep_no_probe_out_and_are_dropped(gateway):
 
         assert fetch(gateway.health, "/healthz")[0] == 200
         assert [client.recv(1) for client in stalled] == [b""] * 100
+
+
+def test_a_gateway_that_turns_clients_away_still_answers_probes(gateway):
+    pid = gateway.process.pid
+    few = 2 * len(os.listdir(f"/proc/{pid}/fd")) + 40
+    usual = resource.prlimit(pid, resource.RLIMIT_NOFILE)
+
+    with contextlib.ExitStack() as held:
+        resource.prlimit(pid, resource.RLIMIT_NOFILE, (few, usual[1]))
+        held.callback(resource.prlimit, pid, resource.RLIMIT_NOFILE, usual)
+        for _ in range(few):
+            held.enter_context(connect(gateway.port))
+        wait_until(lambda: "too many files are open" in gateway.log, "it has run out")
+
+        assert fetch(gateway.health, "/healthz")[0] == 200
+        assert metric(gateway.metrics, "process_max_fds") == few
 
 
 def test_a_port_that_is_taken_is_named(gateway, new_gateway):
