@@ -134,7 +134,10 @@ add(struct bridge *bridge, uint64_t id, uint64_t stream, enum channel_kind kind,
 
     channel->end.channel = channel;
     table_put(&bridge->channels, key_of(id).text, channel);
-    TAILQ_INSERT_TAIL(&bridge->all, channel, all);
+    if (channel->is_socket)
+        TAILQ_INSERT_TAIL(&bridge->all, channel, all);
+    else
+        TAILQ_INSERT_HEAD(&bridge->all, channel, all);
     return take_pointer(&channel);
 }
 
@@ -377,7 +380,9 @@ channels_hold(struct bridge *bridge, uint64_t stream, bool to_wire, struct held_
     TAILQ_FOREACH(channel, &bridge->all, all) {
         int unread = 0;
 
-        if (channel->stream != stream || channel->is_socket || channel->held != NULL)
+        if (channel->is_socket)
+            break;
+        if (channel->stream != stream || channel->held != NULL)
             continue;
         if (to_wire && channel->reads && ioctl(channel->end.fd, FIONREAD, &unread) == 0)
             channel->owed = (size_t)unread;

@@ -47,8 +47,8 @@ enqueue(struct hub *hub, struct bridge *bridge)
     hub->n_queued++;
 }
 
-static void
-note_event(struct endpoint *endpoint, uint32_t events)
+void
+hub_note_event(struct endpoint *endpoint, uint32_t events)
 {
     /* TLS may need to write in order to read, and the reverse. */
     bool is_wrapped = endpoint == &endpoint->bridge->wire_end && endpoint->bridge->wire.read;
@@ -72,7 +72,7 @@ turn(struct hub *hub, struct error *error)
     for (int i = 0; i < count; i++) {
         struct endpoint *endpoint = events[i].data.ptr;
 
-        note_event(endpoint, events[i].events);
+        hub_note_event(endpoint, events[i].events);
         enqueue(hub, endpoint->bridge);
     }
 

@@ -57,7 +57,7 @@ struct bridge {
     struct buffer parts; /* of the frame that is arriving */
 
     struct table channels;
-    struct channels all;
+    struct channels all;     /* pipes first, so that a sandbox cannot lengthen the search for one */
     struct channels touched; /* by an event or a record */
     struct channels sending; /* these have bytes to read, and credit */
     size_t n_foreign;
@@ -67,6 +67,7 @@ struct bridge {
 /* Sets up `endpoint` and has the bridge's epoll watch the descriptor. */
 int hub_watch(struct bridge *, struct endpoint *, int fd, struct error *);
 void hub_unwatch(struct endpoint *);
+void hub_note_event(struct endpoint *, uint32_t epoll_events);
 
 /* Takes the wire and, on the gateway's side, the link. Nothing is watched yet. */
 struct bridge *session_new(int epoll, const struct bridge_wire *, int link_fd);

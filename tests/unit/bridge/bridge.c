@@ -190,10 +190,13 @@ TEST(frames_of_any_size_arrive_whole_in_both_directions)
 TEST(an_exit_waits_for_its_output_and_holds_up_no_other_stream)
 {
     struct rig rig;
-    int output[2], unread = 0;
+    int output[2], outbound[2], unread = 0;
 
     start(&rig, false);
-    CU_ASSERT_FATAL(pipe(output) == 0);
+    CU_ASSERT_FATAL(pipe(output) == 0 && socketpair(AF_UNIX, SOCK_STREAM, 0, outbound) == 0);
+    say(&rig.supervisor, 0, LINK__UP__BODY_OUTBOUND, outbound[1]);
+    int connection = hear(&rig.gateway, 0, LINK__UP__BODY_OUTBOUND);
+
     say(&rig.gateway, 1, LINK__DOWN__BODY_EXEC, output[1]);
     cleanup_fd int far = hear(&rig.supervisor, 1, LINK__DOWN__BODY_EXEC);
 
@@ -205,6 +208,8 @@ TEST(an_exit_waits_for_its_output_and_holds_up_no_other_stream)
     discard(output[0], size - 100);
     hear(&rig.gateway, 1, LINK__UP__BODY_EXIT);
     CU_ASSERT(ioctl(output[0], FIONREAD, &unread) == 0 && unread == 100);
+    close(connection);
+    close(outbound[0]);
     close(output[0]);
     finish(&rig);
 }
