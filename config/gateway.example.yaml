@@ -56,18 +56,3 @@ egress_idle_seconds: 30
 inference_access: all
 
 default_dialect: "0.1"
-
-# For the kubernetes driver; docs/kubernetes.md has the defaults of those that are commented out.
-# kubeconfig: kubeconfig.yaml
-# sandbox_namespace: agents
-# supervisor_image: registry.example.com/nacre-supervisor:0.1.0
-link_port: 17671
-# link_host: 192.0.2.7
-# link_address: [nacre.agents.svc:17671]
-# pod_runtime_class: kata
-# pod_node_selector: [pool=agents]
-# pod_tolerations: ["dedicated=agents:NoSchedule"]
-# pod_pull_secrets: [registry-login]
-# pod_storage_class: fast
-pod_volume_size: 2Gi
-pod_user_namespace: auto

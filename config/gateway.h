@@ -10,7 +10,6 @@
 
 #include "base/arena.h"
 #include "base/log.h"
-#include "config/kubernetes.h"
 
 enum config_pull_policy {
     CONFIG_PULL_MISSING,
@@ -60,7 +59,6 @@ struct gateway_config {
     enum config_pull_policy image_pull_policy;
     uint64_t sandbox_max_processes;
     const char *compute_driver_socket; /* a path, or NULL */
-    struct kubernetes_config kubernetes;
 
     struct strings mounts;      /* HOST:DEST[:ro], for a sandbox that asks for none */
     struct strings mount_roots; /* below which any client may share a folder */

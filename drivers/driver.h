@@ -53,7 +53,6 @@ struct driver_settings {
     void *context;
 
     const char *state_folder; /* the gateway's, whose tls/ has the link's CA */
-    const struct kubernetes_config *kubernetes;
 };
 
 /* A limit of 0 was not asked for. */

@@ -159,7 +159,6 @@ drivers_open(const struct gateway_config *config,
         .private_paths = private_paths(config),
         .changed = post_change,
         .state_folder = config->state_folder,
-        .kubernetes = &config->kubernetes,
     };
 
     if ((settings.gateway_id = load_gateway_id(error)) == NULL ||
