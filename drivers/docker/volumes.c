@@ -1,5 +1,6 @@
 #include "drivers/docker/volumes.h"
 
+#include "base/path.h"
 #include "base/text.h"
 #include "drivers/engine/links.h"
 
@@ -8,7 +9,12 @@ volumes_labelled(const struct engine_container *container)
 {
     json_auto_t *seen = json_object();
     json_t *mounts = json_array(), *unused;
+    const struct mount_list *shared = &container->sandbox->mounts;
     const char *path;
+
+    /* A shared folder takes the place of a volume with the same path. */
+    for (size_t i = 0; i < shared->count; i++)
+        json_object_set_new(seen, shared->items[i].destination, json_true());
 
     json_object_foreach(json_at(container->image, "Config.Volumes"), path, unused) {
         size_t length = strlen(path);
@@ -44,10 +50,10 @@ refuse(const char *fault, struct error *error)
                      fault);
 }
 
-/* Goes down the path as the runtime will. */
+/* Goes down the path as the runtime will. What is `bound` from the host may change before then. */
 static int
 check_path(struct engine_client *client, const char *container, const char *path,
-           struct error *error)
+           const struct strings *bound, struct error *error)
 {
     struct arena *arena = &client->job->arena;
     char *rest = arena_strdup(arena, path);
@@ -67,6 +73,9 @@ check_path(struct engine_client *client, const char *container, const char *path
         strings_add(&names, arena, name);
         const char *here =
             arena_printf(arena, "/%s", text_join(arena, names.items, names.count, "/"));
+        if (path_is_within_any(here, bound))
+            return refuse("it leads into a shared folder", error);
+
         int linked = links_exist(client, container, here, error);
         if (linked == 0)
             continue;
@@ -86,14 +95,20 @@ volumes_check(struct engine_client *client, const char *container_path, struct e
 {
     struct arena *arena = &client->job->arena;
     json_auto_t *container = api_get(client, arena_printf(arena, "%s/json", container_path), error);
+    struct strings bound = { 0 };
     const json_t *mount;
     size_t i;
+
+    json_array_foreach(json_at(container, "Mounts"), i, mount) {
+        if (text_equal(json_text_at(mount, "Type"), "bind"))
+            strings_add(&bound, arena, json_text_at(mount, "Destination"));
+    }
 
     json_array_foreach(json_at(container, "Mounts"), i, mount) {
         const char *path = json_text_at(mount, "Destination");
 
         if (text_equal(json_text_at(mount, "Type"), "volume") &&
-            check_path(client, container_path, path, error) < 0)
+            check_path(client, container_path, path, &bound, error) < 0)
             return error_wrap(error, "the image's VOLUME %.200s", text_escaped(arena, path));
     }
     return container != NULL ? 0 : -1;
