@@ -278,11 +278,13 @@ def main() -> None:
 
     # Whoever can connect to a socket of ours commands its sandboxes.
     os.umask(0o077)
-    folder = Path(sys.argv[2]).resolve()
+    folder = Path(sys.argv[2])
     folder.mkdir(exist_ok=True)
+    if folder.is_symlink() or folder.stat().st_uid != os.geteuid():
+        sys.exit(f"{folder} is a link, or another user's")
     folder.chmod(0o711)
 
-    server = serve(Driver(folder), sys.argv[1])
+    server = serve(Driver(folder.resolve()), sys.argv[1])
     print(f"serving on {sys.argv[1]}", flush=True)
     server.wait_for_termination()
 
