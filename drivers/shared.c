@@ -53,14 +53,13 @@ int
 shared_examine(const char *host, struct stat *status, struct error *error)
 {
     cleanup_fd int folder = file_open_real_folder(host);
-    char real[PATH_MAX];
 
     if (folder >= 0 && fstat(folder, status) == 0)
         return 0;
 
+    /* Where the link leads may be none of the caller's business. */
     if (errno == ELOOP)
-        error_set(error, ERROR_NONE, "its path has a symbolic link in it; give the real path, %s",
-                  realpath(host, real) != NULL ? real : "if there is one");
+        error_set(error, ERROR_NONE, "its path has a symbolic link in it; give the real path");
     else
         error_errno(error, "it must be a folder on the gateway's host");
     error->code = ERROR_FAILED_PRECONDITION;

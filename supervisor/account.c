@@ -88,7 +88,7 @@ first_usable(uint32_t id, uint32_t otherwise)
 /* Replaces *id with the policy's choice, if it makes one. `sandbox` is whatever `usual` is. */
 static int
 obey_policy(const struct database *database, const char *kind, const char *word, uint32_t usual,
-            uint32_t own, uint32_t *id, struct error *error)
+            uint32_t own, const char *own_reason, uint32_t *id, struct error *error)
 {
     if (text_empty(word))
         return 0;
@@ -104,9 +104,8 @@ obey_policy(const struct database *database, const char *kind, const char *word,
                          kind, kind, word);
     if (own != 0 && *id != own)
         return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "process.run_as_%s: this driver can run commands only as %s (%u), not as "
-                         "\"%s\"; a container driver can",
-                         kind, DEFAULT_NAME, own, word);
+                         "process.run_as_%s: commands can run only as %s (%u), not as \"%s\": %s",
+                         kind, DEFAULT_NAME, own, word, own_reason);
     return 0;
 }
 
@@ -137,7 +136,7 @@ account_choose(const struct account_request *request, struct arena *arena, struc
     uint32_t usual_uid = first_usable(resolve(&users, DEFAULT_NAME), DEFAULT_ID);
     uint32_t uid = first_usable(request->own_uid, first_usable(image_uid, usual_uid));
     if (obey_policy(&users, "user", request->user, first_usable(request->own_uid, usual_uid),
-                    request->own_uid, &uid, error) < 0)
+                    request->own_uid, request->own_reason, &uid, error) < 0)
         return -1;
 
     const struct entry *user = find_id(&users, uid);
@@ -147,7 +146,7 @@ account_choose(const struct account_request *request, struct arena *arena, struc
         gid = first_usable(resolve(&groups, image.items[1]), gid);
     gid = first_usable(request->own_gid, gid);
     if (obey_policy(&groups, "group", request->group, first_usable(request->own_gid, usual_gid),
-                    request->own_gid, &gid, error) < 0)
+                    request->own_gid, request->own_reason, &gid, error) < 0)
         return -1;
 
     *account = (struct account){

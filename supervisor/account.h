@@ -35,9 +35,10 @@ struct account_request {
     const char *group;
     const char *image_user; /* USER or USER:GROUP */
 
-    /* A supervisor that is not root can be nobody but itself. Root leaves these at 0. */
+    /* The only ids that will do, and why; or 0. */
     uid_t own_uid;
     gid_t own_gid;
+    const char *own_reason;
 };
 
 /*

@@ -1,5 +1,6 @@
 #include "supervisor/folders.h"
 
+#include <libgen.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
@@ -40,6 +41,23 @@ path_is_system(const char *path)
     return false;
 }
 
+/* Root must make nothing among the host's files, and a link could be made to lead there. */
+static bool
+stays_out_of(const char *path, const struct strings *shared, struct arena *arena)
+{
+    const char *tidy = path_tidy(arena, path);
+    struct stat status;
+
+    if (tidy == NULL || path_is_within_any(tidy, shared))
+        return false;
+
+    for (char *step = arena_strdup(arena, tidy); strlen(step) > 1; step = dirname(step)) {
+        if (lstat(step, &status) == 0 && S_ISLNK(status.st_mode))
+            return false;
+    }
+    return true;
+}
+
 /* Links are resolved before judging: the image made them, or a command before the last stop. */
 static const char *
 claim(const char *path, const char *link_folder, const struct strings *shared,
@@ -47,7 +65,7 @@ claim(const char *path, const char *link_folder, const struct strings *shared,
 {
     struct stat status;
 
-    if (access(path, F_OK) < 0 && !path_is_within_any(path, shared) &&
+    if (access(path, F_OK) < 0 && (shared->count == 0 || stays_out_of(path, shared, arena)) &&
         file_make_folders(AT_FDCWD, path, 0755, error) < 0)
         return NULL;
 

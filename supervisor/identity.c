@@ -35,6 +35,29 @@ append_line(const char *path, const struct buffer *old, const char *line)
         dprintf(fd, "%s%s\n", old->size > 0 && old->data[old->size - 1] != '\n' ? "\n" : "", line);
 }
 
+static void
+narrow_choice(struct account_request *request, const Link__Configure *configure)
+{
+    struct stat status;
+
+    if (getuid() != 0) {
+        request->own_uid = getuid();
+        request->own_gid = getgid();
+        request->own_reason = "this driver has no other, as a container driver would";
+        return;
+    }
+
+    for (size_t i = 0; i < configure->n_shared_folders; i++) {
+        const Link__SharedFolder *folder = configure->shared_folders[i];
+
+        if (!folder->read_only && lstat(folder->path, &status) == 0) {
+            request->own_uid = status.st_uid;
+            request->own_gid = status.st_gid;
+            request->own_reason = "what they write in a shared folder must be its owner's";
+        }
+    }
+}
+
 int
 identity_choose(const Link__Configure *configure, struct arena *arena, struct account *account,
                 struct error *error)
@@ -46,15 +69,14 @@ identity_choose(const Link__Configure *configure, struct arena *arena, struct ac
         read_database("/etc/group", &groups, error) < 0)
         return -1;
 
-    const struct account_request request = {
+    struct account_request request = {
         .passwd_text = buffer_text(&users),
         .group_text = buffer_text(&groups),
         .user = configure->user,
         .group = configure->group,
         .image_user = configure->image_user,
-        .own_uid = getuid(),
-        .own_gid = getuid() == 0 ? 0 : getgid(),
     };
+    narrow_choice(&request, configure);
     if (account_choose(&request, arena, account, error) < 0)
         return -1;
 

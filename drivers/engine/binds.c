@@ -86,6 +86,18 @@ check_destination(struct engine_client *client, const char *container, const cha
     return 0;
 }
 
+/* The runtime and the supervisor write there as root, and a link could lead into the folder. */
+static int
+check_etc(struct engine_client *client, const char *container, struct error *error)
+{
+    int linked = links_exist(client, container, "/etc", error);
+
+    if (linked <= 0)
+        return linked;
+    return error_set(error, ERROR_FAILED_PRECONDITION,
+                     "cannot share a folder with an image whose /etc is a link");
+}
+
 int
 binds_check_start(struct engine_client *client, const char *container,
                   const struct driver_sandbox *sandbox, struct error *error)
@@ -98,7 +110,7 @@ binds_check_start(struct engine_client *client, const char *container,
         if (check_destination(client, container, sandbox->mounts.items[i].destination, error) < 0)
             return -1;
     }
-    return 0;
+    return sandbox->mounts.count > 0 ? check_etc(client, container, error) : 0;
 }
 
 /* A folder that has gone is left as zeros, which matter only to a supervisor that is new. */
@@ -111,11 +123,7 @@ binds_describe(const struct driver_sandbox *sandbox, struct driver_link *link, s
     for (size_t i = 0; i < sandbox->mounts.count; i++) {
         struct stat folder;
 
-        if (shared_examine(sandbox->mounts.items[i].host, &folder, &ignored) < 0)
-            continue;
-
-        link->folders[i] = (struct driver_folder){ folder.st_dev, folder.st_ino };
-        if (!sandbox->mounts.items[i].read_only)
-            link->user = arena_printf(arena, "%u:%u", folder.st_uid, folder.st_gid);
+        if (shared_examine(sandbox->mounts.items[i].host, &folder, &ignored) == 0)
+            link->folders[i] = (struct driver_folder){ folder.st_dev, folder.st_ino };
     }
 }

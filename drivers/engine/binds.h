@@ -15,7 +15,7 @@ int binds_admit(const struct engine_client *, const struct driver_sandbox *, str
 int binds_check_start(struct engine_client *, const char *container, const struct driver_sandbox *,
                       struct error *);
 
-/* Sets the link's `folders`, and its `user` if any of them is writable. */
+/* Sets the link's `folders`. */
 void binds_describe(const struct driver_sandbox *, struct driver_link *, struct arena *);
 
 bool binds_are_writable(const struct driver_sandbox *);

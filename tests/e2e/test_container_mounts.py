@@ -1,30 +1,14 @@
 """What an image does to a container's mounts. Docker obeys its VOLUME lines; Podman does not."""
 
-import json
-
 import grpc
 import pytest
 
 from harness.lifecycle import await_ready, failure, from_image, start, stop
-from rigs import images
+from rigs.images import load_busybox
 
 pytestmark = pytest.mark.every_engine
 
 IMPOSTOR = b"#!/bin/sh\necho an impostor ran\n"
-
-
-def load(gateway, name, files, *volumes):
-    layer = images.tar(images.busybox() | files, 0o777)
-    config = {
-        "os": "linux",
-        "architecture": images.ARCHITECTURE,
-        "config": {"WorkingDir": "/app", "Volumes": {path: {} for path in volumes}},
-        "rootfs": {"type": "layers", "diff_ids": [images.digest(layer)]},
-    }
-    manifest = [{"Config": "config", "RepoTags": [f"localhost/{name}:latest"], "Layers": ["layer"]}]
-    parts = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    gateway.cli("image", "load", input=images.tar(parts | {"layer": layer}), text=False)
-    return f"localhost/{name}"
 
 
 def sh(sandbox, script):
@@ -36,7 +20,7 @@ def sh(sandbox, script):
 
 def test_a_volume_may_be_relative_repeated_or_behind_a_link(gateway):
     files = {"run/app/a": b"1", "var/run": "../run", "data/b": b"2", "near/c": b"3"}
-    image = load(gateway, "untidy", files, "/var/run/app", "/data", "/data/", "near")
+    image = load_busybox(gateway, "untidy", files, "/var/run/app", "/data", "/data/", "near")
     sandbox = gateway.create(spec=from_image(image))
 
     assert sh(sandbox, "stat -c %s /var/run/app/a /data/b /near/c") == "1\n1\n1\n"
@@ -45,7 +29,7 @@ def test_a_volume_may_be_relative_repeated_or_behind_a_link(gateway):
 @pytest.mark.parametrize("target", ["/dev/nacre", "../../../dev/nacre"], ids=["absolute", "upward"])
 def test_a_volume_of_the_images_cannot_cover_the_supervisor(gateway, driver, target):
     files = {"dev/nacre/nacre-supervisor": IMPOSTOR, "a/b/c/d": target}
-    image = load(gateway, f"covering-{len(target)}", files, "/a/b/c/d")
+    image = load_busybox(gateway, f"covering-{len(target)}", files, "/a/b/c/d")
 
     if driver.name == "docker":
         assert "VOLUME /a/b/c/d: it leads into /dev" in failure(gateway, image)
@@ -54,7 +38,7 @@ def test_a_volume_of_the_images_cannot_cover_the_supervisor(gateway, driver, tar
 
 
 def test_a_command_cannot_move_a_volume_over_the_supervisor(gateway, driver):
-    image = load(gateway, "movable", {"app": None}, "/app/a/b/c")
+    image = load_busybox(gateway, "movable", {"app": None}, "/app/a/b/c")
     sandbox = gateway.create(spec=from_image(image))
     sh(sandbox, "mkdir -p a && mv a old && mkdir -p a/b && ln -s /dev/nacre a/b/c")
     stop(gateway, sandbox)
@@ -70,7 +54,7 @@ def test_a_command_cannot_move_a_volume_over_the_supervisor(gateway, driver):
 @pytest.mark.parametrize("target", ["/other", "/proc/self/cwd/other"], ids=["plain", "by proc"])
 def test_a_link_in_place_of_dev_does_not_lead_past_the_supervisor(gateway, driver, target):
     files = {"dev": target, "other/null": b"", "other/nacre/nacre-supervisor": IMPOSTOR}
-    image = load(gateway, f"linked-{len(target)}", files)
+    image = load_busybox(gateway, f"linked-{len(target)}", files)
 
     if driver.name == "podman":
         assert "/dev is a link" in failure(gateway, image)

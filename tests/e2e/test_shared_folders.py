@@ -42,8 +42,9 @@ def create(gateway, name, *flags):
     return await_ready(gateway, name)
 
 
-def refusal(gateway, mount):
-    result = gateway.cli("sandbox", "create", "--name=refused", "--mount", mount, check=False)
+def refusal(gateway, *mounts, flags=()):
+    flags = [*flags, *(f"--mount={mount}" for mount in mounts)]
+    result = gateway.cli("sandbox", "create", "--name=refused", *flags, check=False)
     assert result.returncode != 0
     assert "refused" not in gateway.cli("sandbox", "list").stdout
     return result.stderr
@@ -100,6 +101,45 @@ def test_an_engine_refuses_to_write_as_root(new_gateway, docker_driver, tmp_path
     assert "no sandbox may reach" in refusal(gateway, f"{docker_driver.folder}:/data:ro")
 
 
+@pytest.mark.every_engine
+def test_no_policy_makes_commands_write_as_another_user(gateway, folder, tmp_path):
+    def running_as(user):
+        (tmp_path / user).write_text(f"version: 1\nprocess: {{run_as_user: '{user}'}}\n")
+        return f"--policy={tmp_path / user}"
+
+    sandbox = create(gateway, "owned", f"--mount={folder}:/data", running_as("sandbox"))
+    sh(sandbox, "touch /data/made")
+    assert owner(folder / "made") == owner(folder)
+    sandbox.delete()
+
+    assert "must be its owner's" in refusal(gateway, f"{folder}:/data", flags=[running_as("1234")])
+
+
+@pytest.mark.every_engine
+def test_a_folder_replaces_a_volume_and_may_not_hold_one(gateway, driver, folder):
+    image = images.load_busybox(gateway, "with-volume", {"app": None}, "/data/v")
+    sandbox = create(gateway, "replaced", f"--from={image}", f"--mount={folder}:/data/v")
+    assert sandbox.exec(["cat", "/data/v/note"]).stdout == "mine\n"
+    sandbox.delete()
+
+    if driver.name == "docker":
+        said = refusal(gateway, f"{folder}:/data:ro", flags=[f"--from={image}"])
+        assert "VOLUME /data/v: it leads into a shared folder" in said
+
+
+@pytest.mark.every_engine
+def test_an_images_links_get_nothing_written_in_the_folder(gateway, driver, folder):
+    image = images.load_busybox(gateway, "linked-etc", {"app": None, "data": None, "etc": "/data"})
+    if driver.name == "docker":  # which puts a folder in the link's place
+        create(gateway, "etc", f"--from={image}", f"--mount={folder}:/data").delete()
+    else:
+        assert "/etc is a link" in refusal(gateway, f"{folder}:/data", flags=[f"--from={image}"])
+
+    image = images.load_busybox(gateway, "linked-workdir", {"app": "/data"}, workdir="/app/made")
+    create(gateway, "workdir", f"--from={image}", f"--mount={folder}:/data").delete()
+    assert [path.name for path in folder.iterdir()] == ["note"]
+
+
 def test_no_folder_may_hold_state_keys_or_an_engines_socket(gateway, folder):
     with socket.socket(socket.AF_UNIX) as listener:
         listener.bind(str(folder / "docker.sock"))
@@ -114,10 +154,11 @@ def test_a_bad_mount_says_why(gateway, folder):
     assert "No such file" in refusal(gateway, f"{folder}/missing:/data")
     assert "Not a directory" in refusal(gateway, f"{folder}/note:/data")
     assert "/etc is the sandbox's own" in refusal(gateway, f"{folder}:/etc")
+    assert "overlap at /tmp/w" in refusal(gateway, f"{folder}:/tmp/w:ro", f"{folder}:/var/tmp/w")
 
     (folder / "link").symlink_to(folder)
     annotations = {"nacre/mounts": f"{folder}/link:/data"}
-    with refused(StatusCode.FAILED_PRECONDITION, f"give the real path, {folder}"):
+    with refused(StatusCode.FAILED_PRECONDITION, "give the real path"):
         gateway.stub.CreateSandbox(
             pb.CreateSandboxRequest(workspace_scope=SCOPE, spec={}, annotations=annotations)
         )

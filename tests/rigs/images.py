@@ -178,6 +178,21 @@ def archive(name):
     return cached(f"{name}.tar", fill)
 
 
+def load_busybox(gateway, name, files, *volumes, workdir="/app"):
+    """Gives the gateway an image of BusyBox and these files, and returns its name."""
+    layer = tar(busybox() | files, 0o777)
+    config = {
+        "os": "linux",
+        "architecture": ARCHITECTURE,
+        "config": {"WorkingDir": workdir, "Volumes": {path: {} for path in volumes}},
+        "rootfs": {"type": "layers", "diff_ids": [digest(layer)]},
+    }
+    manifest = [{"Config": "config", "RepoTags": [f"localhost/{name}:latest"], "Layers": ["layer"]}]
+    parts = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
+    gateway.cli("image", "load", input=tar(parts | {"layer": layer}), text=False)
+    return f"localhost/{name}"
+
+
 def write(path, data):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)

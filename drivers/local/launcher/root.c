@@ -64,6 +64,12 @@ skip_own_link(const struct mount_list *mounts)
     for (size_t i = 0; i < mounts->count; i++) {
         if (path_is_within(mounts->items[i].destination, "/var/tmp"))
             mounts->items[i].destination += strlen("/var");
+
+        for (size_t j = 0; j < i; j++) {
+            if (path_overlaps(mounts->items[i].destination, mounts->items[j].destination))
+                die("two shared folders overlap at %s, since /var/tmp is /tmp here",
+                    mounts->items[i].destination);
+        }
     }
 }
 

@@ -89,6 +89,7 @@ TEST(an_unprivileged_supervisor_can_only_be_itself)
 {
     struct account_request request = { .own_uid = 1000, .own_gid = 1000, .image_user = "operator" };
 
+    request.own_reason = "it is so";
     CU_ASSERT(chooses(request, 1000, 1000));
 
     request.user = request.group = "sandbox";
@@ -96,7 +97,7 @@ TEST(an_unprivileged_supervisor_can_only_be_itself)
 
     request.user = "operator";
     CU_ASSERT_EQUAL(choose(request), -1);
-    ASSERT_CONTAINS(error.message, "only as sandbox (1000)");
+    ASSERT_CONTAINS(error.message, "only as sandbox (1000), not as \"operator\": it is so");
 }
 
 TEST(untidy_files_read_like_clean_ones)
