@@ -70,6 +70,7 @@ add_library(gateway STATIC
     rpc/call.c
     rpc/caller.c
     rpc/certificates.c
+    rpc/linger.c
     rpc/server.c
     rpc/status.c
     sandbox/command.c

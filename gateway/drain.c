@@ -2,10 +2,11 @@
 
 #include "base/log.h"
 #include "gateway/api/api.h"
+#include "gateway/rpc/linger.h"
 #include "gateway/rpc/server.h"
 #include "nacre/files.pb-c.h"
 
-/* For the last call's last bytes to reach its caller, before the connection is broken. */
+/* For the last call's last bytes to reach the kernel, before the connection is broken. */
 #define LINGER_MS 250
 
 static struct {
@@ -48,9 +49,11 @@ drain_begin(uint64_t limit_ms, loop_callback *done)
 {
     bool waits = drain.open_calls > 0 && limit_ms > 0;
 
-    if (waits)
+    if (waits) {
+        linger_begin();
         log_info("draining: waiting up to %g s for commands and file transfers: %zu",
                  (double)limit_ms / 1000, drain.open_calls);
+    }
 
     rpc_server_stop_accepting();
     drain.done = done;

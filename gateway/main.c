@@ -22,6 +22,7 @@
 #include "gateway/monitor/tally.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/provider/route.h"
+#include "gateway/rpc/linger.h"
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
@@ -29,6 +30,7 @@
 #include "gateway/tls.h"
 
 #define SHUTDOWN_TIMEOUT_MS 5000
+#define DELIVERY_CHECK_MS 20
 
 static struct {
     struct arena arena;
@@ -39,12 +41,23 @@ static struct {
     int signal_fd;
     struct poller *signals;
     struct timer *shutdown_timer;
+    struct timer *delivery_timer;
 } gateway;
+
+static void
+stop_once_delivered(UNUSED void *context)
+{
+    if (linger_has_undelivered())
+        timer_start(gateway.delivery_timer, DELIVERY_CHECK_MS);
+    else
+        loop_stop();
+}
 
 static void
 drivers_closed(UNUSED void *context)
 {
-    loop_stop();
+    gateway.delivery_timer = timer_new(stop_once_delivered, NULL);
+    stop_once_delivered(NULL);
 }
 
 static void

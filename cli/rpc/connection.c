@@ -110,9 +110,9 @@ transmit(struct connection *connection, struct error *error)
 }
 
 static int
-receive(struct connection *connection, struct error *error)
+receive(struct connection *connection, size_t most, struct error *error)
 {
-    for (size_t total = 0; total < BATCH;) {
+    for (size_t total = 0; total < most;) {
         uint8_t data[TLS_RECORD];
         ssize_t size = tls_read(connection->tls, data, sizeof data, error);
         if (size <= 0)
@@ -179,7 +179,7 @@ before_poll(struct connection *connection)
 
     if (!is_broken(connection) && transmit(connection, &error) < 0) {
         /* A gateway that has hung up may have answered first. */
-        (void)receive(connection, &error);
+        (void)receive(connection, SIZE_MAX, &error);
         break_down(connection, &error);
     }
 
@@ -195,8 +195,8 @@ after_poll(struct connection *connection, short events)
     bool readable = (events & ~POLLOUT) != 0 || tls_has_input(connection->tls);
     struct error error;
 
-    if (!is_broken(connection) &&
-        ((readable && receive(connection, &error) < 0) || check_alive(connection, &error) < 0))
+    if (!is_broken(connection) && ((readable && receive(connection, BATCH, &error) < 0) ||
+                                   check_alive(connection, &error) < 0))
         break_down(connection, &error);
     connection->news = false;
 }

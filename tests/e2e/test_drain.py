@@ -3,6 +3,7 @@
 import json
 import signal
 import subprocess
+import time
 
 import grpc
 import pytest
@@ -50,6 +51,32 @@ def test_a_running_command_finishes_while_new_calls_are_refused(new_gateway):
 
         assert len(cli.communicate(b"8000000\n")[0]) == 8000000
         assert cli.returncode == 7
+    assert gateway.process.wait() == 0
+
+
+def test_output_that_is_on_its_way_outlasts_the_drain(new_gateway):
+    gateway = new_gateway(FOR_EVER).start()
+    name = gateway.create().sandbox.name
+    command = [gateway.bin / "openshell", "sandbox", "exec", "-n", name, "--", "sh", "-c"]
+    command += ["echo started; sleep 1; head -c 1000000 /dev/zero"]
+
+    with subprocess.Popen(
+        command, env=gateway.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as cli:
+        assert cli.stdout.readline() == b"started\n"
+        begin_drain(gateway)
+        time.sleep(0.2)
+
+        # As over a slow network: the gateway has finished before much has arrived.
+        cli.send_signal(signal.SIGSTOP)
+        try:
+            cli.stdin.write(b"this reaches a closed connection")
+            time.sleep(2)
+        finally:
+            cli.send_signal(signal.SIGCONT)
+
+        assert len(cli.communicate()[0]) == 1000000
+        assert cli.returncode == 0
     assert gateway.process.wait() == 0
 
 
