@@ -8,6 +8,7 @@ import pytest
 from google.protobuf import descriptor_pb2
 
 from harness.programs import RELEASES, ROOT, client_python, run
+from harness.schema import served_protos
 
 NEWEST = RELEASES[-1]
 OLDER = RELEASES[:-1]
@@ -112,7 +113,7 @@ def published(release):
 @pytest.fixture(scope="module")
 def ours(tmp_path_factory):
     folder = ROOT / "proto"
-    sources = [*folder.glob("openshell/*.proto"), *folder.glob("google/*.proto")]
+    sources = [*served_protos("openshell"), *folder.glob("google/*.proto")]
     include = run(["pkg-config", "--variable=includedir", "libprotobuf-c"]).stdout.strip()
     output = tmp_path_factory.mktemp("wire") / "descriptors"
 

@@ -8,11 +8,17 @@ from google.protobuf import descriptor_pb2, descriptor_pool, json_format, messag
 from harness.programs import ROOT, run
 
 
+def served_protos(package):
+    """The gateway is ComputeDriver's client, and no wheel has that file."""
+    paths = (ROOT / "proto" / package).glob("*.proto")
+    return [path for path in paths if path.name != "compute_driver.proto"]
+
+
 @functools.cache
 def methods():
     """From each RPC's name to its descriptor."""
     folder = ROOT / "proto"
-    sources = [*folder.glob("openshell/*.proto"), *folder.glob("nacre/*.proto")]
+    sources = [*served_protos("openshell"), *served_protos("nacre")]
     include = run(["pkg-config", "--variable=includedir", "libprotobuf-c"]).stdout.strip()
 
     with tempfile.NamedTemporaryFile() as output:
