@@ -150,9 +150,10 @@ def test_deletes_share_the_connection_at_once(stand_in):
     together = threading.Barrier(8, timeout=20)
     peers = set()
 
-    def delete(_, call):
+    def delete(request, call):
         peers.add(call.peer())
-        together.wait()
+        if request.name in (f"s{n}" for n in range(8)):
+            together.wait()
         return pb.DeleteSandboxResponse(outcome=pb.DELETION_OUTCOME_COMPLETED)
 
     stand_in.DeleteSandbox = delete

@@ -28,8 +28,10 @@ def names(gateway):
 @pytest.mark.every_driver
 @pytest.mark.every_engine
 def test_an_image_is_loaded_listed_used_and_removed(gateway):
-    name = "localhost/opinionated:latest"
-    assert name in gateway.cli("image", "load", images.archive("opinionated")).stdout
+    # Its own, since an engine removes a name in use if the image has another.
+    name = "localhost/removable:latest"
+    archive = images.busybox_archive("removable", {"app": None, "removable": b""})
+    assert name in gateway.cli("image", "load", input=archive, text=False).stdout.decode()
     assert name in names(gateway)
     assert name in gateway.cli("image", "list").stdout
 

@@ -178,8 +178,7 @@ def archive(name):
     return cached(f"{name}.tar", fill)
 
 
-def load_busybox(gateway, name, files, *volumes, workdir="/app"):
-    """Gives the gateway an image of BusyBox and these files, and returns its name."""
+def busybox_archive(name, files, *volumes, workdir="/app"):
     layer = tar(busybox() | files, 0o777)
     config = {
         "os": "linux",
@@ -189,7 +188,11 @@ def load_busybox(gateway, name, files, *volumes, workdir="/app"):
     }
     manifest = [{"Config": "config", "RepoTags": [f"localhost/{name}:latest"], "Layers": ["layer"]}]
     parts = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    gateway.cli("image", "load", input=tar(parts | {"layer": layer}), text=False)
+    return tar(parts | {"layer": layer})
+
+
+def load_busybox(gateway, name, *contents, **settings):
+    gateway.cli("image", "load", input=busybox_archive(name, *contents, **settings), text=False)
     return f"localhost/{name}"
 
 
