@@ -49,11 +49,12 @@ drain_begin(uint64_t limit_ms, loop_callback *done)
 {
     bool waits = drain.open_calls > 0 && limit_ms > 0;
 
-    if (waits) {
+    /* A call that has ended may still have bytes in the kernel. */
+    if (limit_ms > 0)
         linger_begin();
+    if (waits)
         log_info("draining: waiting up to %g s for commands and file transfers: %zu",
                  (double)limit_ms / 1000, drain.open_calls);
-    }
 
     rpc_server_stop_accepting();
     drain.done = done;

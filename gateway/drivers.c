@@ -277,7 +277,7 @@ job_start(const struct job_type *type, struct driver *driver, void *context)
 
     LIST_INSERT_HEAD(&drivers.jobs, job, entry);
 
-    /* The loop is in its last turn, and the next start does what is left undone. */
+    /* The gateway is stopping, and the next start does what is left undone. */
     if (!drivers.freed)
         loop_work(run_job, end_job, job);
     return job;
