@@ -67,6 +67,9 @@ refusal(struct engine_client *client, int status, const char *words, struct erro
 
     while (length > 0 && words[length - 1] == '\n')
         length--;
+    if (length == 0)
+        return error_set(error, code, "%s answers with status %d", client->engine->kind->title,
+                         status);
 
     struct arena *arena = &client->job->arena;
     return error_set(error, code, "%s says: %s", client->engine->kind->title,

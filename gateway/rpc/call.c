@@ -278,6 +278,11 @@ rpc_fail(struct rpc_call *call, const struct error *error)
 
     /* Messages quote what users and sandboxes wrote, and clients print them as they are. */
     text_escape(text, sizeof(text), error->message);
+
+    /* HTTP/2 forbids a space at the end of a field, and gRPC's core does not escape it. */
+    for (size_t end = strlen(text); end > 0 && text[end - 1] == ' '; end--)
+        text[end - 1] = '\0';
+
     struct slice details = status_details(error, text, &call->arena);
 
     call->status = error->code == ERROR_NONE ? GRPC_STATUS_UNKNOWN : (grpc_status_code)error->code;

@@ -193,3 +193,11 @@ def test_a_user_shares_only_below_the_operators_roots(new_gateway, folder):
     assert user.cli(*run, f"--mount={folder}:/a", "--", "cat", "/a/note").stdout.endswith("mine\n")
     for host in (folder.parent, folder / "out", f"{folder}-other"):
         assert "takes the admin role" in user.refusal(*run, f"--mount={host}:/a", "--", "true")
+
+
+def test_a_refusal_that_ends_in_a_space_reaches_the_cli(new_gateway, folder):
+    (folder / "spaced ").mkdir()
+    (folder / "root").symlink_to("spaced ")
+    user = Client(new_gateway("--mount-roots", folder / "root").start()).join()
+
+    assert f"{folder}/spaced" in user.refusal("sandbox", "create", f"--mount={folder}:/a")
