@@ -15,6 +15,7 @@
 #define GPU_KIND "nvidia.com/gpu"
 
 #define MAX_START_MS 30000
+#define MAX_END_TRIES 4
 #define LIFE_CHECK_MS 250 /* while we wait for a supervisor that may have died */
 
 /* The supervisor's own processes count against the engine's limit, and must always fit. */
@@ -265,6 +266,19 @@ engine_join(struct driver *driver, struct driver_job *job, const struct driver_s
     return await_link(&client, sandbox, link, error);
 }
 
+/* Podman 4 fails if the container ends by itself just as it is to be killed. */
+static int
+end_container(struct engine_client *client, const char *method, const char *path,
+              struct error *error)
+{
+    for (int tries = 1; api_call(client, method, path, NULL, error) < 0; tries++) {
+        if (error->code != ERROR_FAILED_PRECONDITION || tries == MAX_END_TRIES)
+            return -1;
+        (void)poll(NULL, 0, LIFE_CHECK_MS);
+    }
+    return 0;
+}
+
 int
 engine_stop(struct driver *driver, struct driver_job *job, const char *id, struct error *error)
 {
@@ -272,7 +286,7 @@ engine_stop(struct driver *driver, struct driver_job *job, const char *id, struc
 
     if (api_open(&client, engine_of(driver), job, error) < 0)
         return -1;
-    if (api_call(&client, "POST", container_path(&client, id, "/stop?t=0"), NULL, error) < 0 &&
+    if (end_container(&client, "POST", container_path(&client, id, "/stop?t=0"), error) < 0 &&
         error->code != ERROR_NOT_FOUND)
         return error_wrap(error, "cannot stop the container");
     return 0;
@@ -283,7 +297,7 @@ remove_container(struct engine_client *client, const char *id, struct error *err
 {
     struct error ignored;
 
-    if (api_call(client, "DELETE", container_path(client, id, "?force=1&v=1"), NULL, error) == 0 ||
+    if (end_container(client, "DELETE", container_path(client, id, "?force=1&v=1"), error) == 0 ||
         error->code == ERROR_NOT_FOUND)
         return 0;
 

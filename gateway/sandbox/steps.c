@@ -1,5 +1,6 @@
 #include "gateway/sandbox/steps.h"
 
+#include "base/log.h"
 #include "gateway/policy/ledger.h"
 
 void
@@ -183,6 +184,8 @@ deleted(struct job *job)
 
     /* What an abandoned one leaves in an engine that is down is swept up when it returns. */
     if (job->result == 0 || sandbox->lifecycle->abandoned) {
+        if (job->result < 0)
+            log_warn("sandbox %s is not yet removed: %s", sandbox->id, job->error.message);
         step_forget(sandbox);
         return;
     }

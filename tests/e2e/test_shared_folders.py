@@ -102,7 +102,7 @@ def test_an_engine_refuses_to_write_as_root(new_gateway, docker_driver, tmp_path
 
 
 @pytest.mark.every_engine
-def test_no_policy_makes_commands_write_as_another_user(gateway, folder, tmp_path):
+def test_no_policy_makes_commands_write_as_another_user(gateway, driver, folder, tmp_path):
     def running_as(user):
         (tmp_path / user).write_text(f"version: 1\nprocess: {{run_as_user: '{user}'}}\n")
         return f"--policy={tmp_path / user}"
@@ -112,7 +112,10 @@ def test_no_policy_makes_commands_write_as_another_user(gateway, folder, tmp_pat
     assert owner(folder / "made") == owner(folder)
     sandbox.delete()
 
+    # The supervisor ends as it refuses, which races with the container's removal.
+    before = driver.containers()
     assert "must be its owner's" in refusal(gateway, f"{folder}:/data", flags=[running_as("1234")])
+    assert driver.containers() == before
 
 
 @pytest.mark.every_engine
