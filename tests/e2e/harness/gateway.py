@@ -212,9 +212,18 @@ class Gateway:
                     programs.assert_no_sanitizer_report(log.read_bytes())
 
     def delete_sandboxes(self):
-        for sandbox in self.client.list_all_for_all_workspaces():
-            self.client.delete(sandbox.name, workspace=sandbox.workspace, allow_missing=True)
-        wait_until(lambda: not self.client.list_all_for_all_workspaces(), "all are deleted")
+        """Asks once for each, also for one whose cancelled create arrives late."""
+        asked = set()
+
+        def none_is_left():
+            left = self.client.list_all_for_all_workspaces()
+            for sandbox in (each for each in left if each.id not in asked):
+                asked.add(sandbox.id)
+                self.client.delete(sandbox.name, workspace=sandbox.workspace, allow_missing=True)
+            return not left
+
+        none_is_left()
+        wait_until(none_is_left, "all are deleted")
 
     def close(self):
         """Sandboxes outlive a gateway, so one that is down is started again to delete them."""
