@@ -97,7 +97,7 @@ local_open(const struct driver_settings *settings, struct error *error)
     struct local *local = xmalloc(sizeof(*local));
 
     *local = (struct local){
-        .driver = { &local_driver, settings },
+        .driver = { .type = &local_driver, .settings = settings },
         .sandboxes = -1,
         .host_root.mutex = PTHREAD_MUTEX_INITIALIZER,
     };
