@@ -71,6 +71,8 @@ def test_overlapping_and_cancelled_calls_leave_nothing_behind(gateway):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda seed: churn(gateway.stub, seed), range(8)))
 
+    # A cancelled create may still be on its way. This call goes behind it.
+    gateway.stub.Health(pb.HealthRequest())
     gateway.delete_sandboxes()
     wait_until(lambda: descriptors() <= before, "the descriptors are closed")
     assert list(gateway.state.rglob("????????-????-????-????-????????????")) == []
