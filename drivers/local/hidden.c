@@ -4,6 +4,7 @@
 #include <limits.h>
 #include <sys/stat.h>
 
+#include "base/path.h"
 #include "base/text.h"
 #include "drivers/local/layout.h"
 
@@ -13,9 +14,7 @@ static bool
 is_visible(const char *path)
 {
     for (size_t i = 0; i < COUNT(system_folders); i++) {
-        const char *rest = text_after(path, system_folders[i]);
-
-        if (rest != NULL && (*rest == '\0' || *rest == '/'))
+        if (path_is_within(path, system_folders[i]))
             return true;
     }
     return false;
