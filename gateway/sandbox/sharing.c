@@ -9,13 +9,13 @@ static struct {
     struct arena arena;
     struct strings roots; /* real paths */
     const char *fallback;
+    struct mount_list given; /* the fallback, parsed */
 } sharing;
 
 int
 sharing_configure(const struct gateway_config *config, struct error *error)
 {
     struct arena *arena = &sharing.arena;
-    struct mount_list mounts;
 
     for (size_t i = 0; i < config->mount_roots.count; i++) {
         cleanup_free char *real = realpath(config->mount_roots.items[i], NULL);
@@ -26,22 +26,19 @@ sharing_configure(const struct gateway_config *config, struct error *error)
     }
 
     sharing.fallback = text_join(arena, config->mounts.items, config->mounts.count, "\n");
-    if (mount_list_parse(&mounts, arena, sharing.fallback, error) < 0)
+    if (mount_list_parse(&sharing.given, arena, sharing.fallback, error) < 0)
         return error_wrap(error, "--mount");
     return 0;
 }
 
 static bool
-is_open_to_all(const struct mount *mount, struct arena *arena)
+is_open_to_all(const struct mount *mount)
 {
-    struct mount_list given = { 0 };
-    struct error ignored;
-
     /* A fork asks by name for what its source got unasked. */
-    (void)mount_list_parse(&given, arena, sharing.fallback, &ignored);
-    for (size_t i = 0; i < given.count; i++) {
-        if (text_equal(mount->host, given.items[i].host) &&
-            (mount->read_only || !given.items[i].read_only))
+    for (size_t i = 0; i < sharing.given.count; i++) {
+        const struct mount *given = &sharing.given.items[i];
+
+        if (text_equal(mount->host, given->host) && (mount->read_only || !given->read_only))
             return true;
     }
     return path_is_within_any(mount->host, &sharing.roots);
@@ -62,7 +59,7 @@ sharing_accept(ObjectMeta *metadata, bool is_admin, struct arena *arena, struct 
         return -1;
 
     for (size_t i = 0; !is_admin && i < mounts.count; i++) {
-        if (!is_open_to_all(&mounts.items[i], arena))
+        if (!is_open_to_all(&mounts.items[i]))
             return error_set(error, ERROR_PERMISSION_DENIED,
                              "sharing %s takes the admin role, since it is not below the gateway's "
                              "--mount-roots: %s",
