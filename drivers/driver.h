@@ -68,10 +68,6 @@ struct driver_sandbox {
     uint32_t gpus;
 
     struct mount_list mounts; /* empty unless the driver shares folders */
-
-    /* The id of the snapshot whose files `create` gives it, or NULL. It has the same image. */
-    const char *snapshot;
-    bool consumes_snapshot; /* nothing else needs the snapshot, so its files may be moved */
 };
 
 struct driver_job {
@@ -153,8 +149,7 @@ struct driver {
 struct driver_type {
     const char *name;
 
-    bool shares_folders;      /* see drivers/shared.h */
-    bool builds_on_snapshots; /* a sandbox needs the snapshot that it came from for all its life */
+    bool shares_folders; /* see drivers/shared.h */
 
     /* Its sandboxes are on no gateway's host, so any gateway that runs it can reach them. */
     bool is_remote;
@@ -192,21 +187,6 @@ struct driver_type {
 
     /* The ids of the sandboxes that this gateway has any trace of here. */
     int (*list)(struct driver *, struct driver_job *, struct strings *ids, struct error *);
-
-    /*
-     * Copies the sandbox's files to a new snapshot, whose id is a UUID. The sandbox is stopped, or
-     * its processes are frozen. What a failure leaves is given to delete_snapshot. These three are
-     * NULL if the driver keeps no snapshots.
-     */
-    int (*snapshot)(struct driver *, struct driver_job *, const struct driver_sandbox *,
-                    const char *id, struct error *);
-
-    /* One that does not exist is no error. */
-    int (*delete_snapshot)(struct driver *, struct driver_job *, const char *id, struct error *);
-
-    /* The ids of all that this gateway has any trace of here. */
-    int (*list_snapshots)(struct driver *, struct driver_job *, struct strings *ids,
-                          struct error *);
 
     /* NULL if the driver cannot build. Each line of output is progress, with the reason Building.
      */
