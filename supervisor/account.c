@@ -157,6 +157,9 @@ account_choose(const struct account_request *request, struct arena *arena, struc
         .user_is_listed = user != NULL,
         .group_is_listed = find_id(&groups, gid) != NULL,
     };
-    add_memberships(account, &groups, arena);
+
+    /* Fixed ids are the host's, where an image's choice of groups must not count. */
+    if (request->own_uid == 0)
+        add_memberships(account, &groups, arena);
     return 0;
 }

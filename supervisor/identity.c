@@ -80,10 +80,6 @@ identity_choose(const Link__Configure *configure, struct arena *arena, struct ac
     if (account_choose(&request, arena, account, error) < 0)
         return -1;
 
-    /* The image's choice of groups would count among the host's files. */
-    if (request.own_uid != 0)
-        account->n_groups = 0;
-
     if (!account->user_is_listed)
         append_line("/etc/passwd", &users,
                     arena_printf(arena, "%s:x:%u:%u::" DEFAULT_WORKDIR ":/bin/sh", account->name,

@@ -100,6 +100,13 @@ TEST(an_unprivileged_supervisor_can_only_be_itself)
     ASSERT_CONTAINS(error.message, "only as sandbox (1000), not as \"operator\": it is so");
 }
 
+TEST(a_fixed_user_gets_none_of_the_images_groups)
+{
+    CU_ASSERT(chooses((struct account_request){ .own_uid = 1000, .own_gid = 1000 }, 1000, 1000));
+    ASSERT_TEXT(account.name, "node");
+    CU_ASSERT_EQUAL(account.n_groups, 0);
+}
+
 TEST(untidy_files_read_like_clean_ones)
 {
     const struct account_request request = {
