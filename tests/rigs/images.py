@@ -140,17 +140,21 @@ def digest(data):
     return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
-def make(name):
-    layers, settings = IMAGES[name]()
+def describe(layers, settings, architecture=ARCHITECTURE):
     config = {
         "os": "linux",
-        "architecture": "s390x" if name == "foreign" else ARCHITECTURE,
+        "architecture": architecture,
         "created": "2026-01-01T00:00:00Z",
         "config": settings,
         "rootfs": {"type": "layers", "diff_ids": [digest(layer) for layer in layers]},
         "history": [{"created": "2026-01-01T00:00:00Z"} for _ in layers],
     }
-    return layers, json.dumps(config).encode()
+    return json.dumps(config).encode()
+
+
+def make(name):
+    layers, settings = IMAGES[name]()
+    return layers, describe(layers, settings, "s390x" if name == "foreign" else ARCHITECTURE)
 
 
 def cached(name, fill):
@@ -166,29 +170,21 @@ def cached(name, fill):
     return folder / name
 
 
-def archive(name):
-    def fill(path):
-        layers, config = make(name)
-        files = {f"{digest(layer)[7:]}.tar": layer for layer in layers}
-        tags = [f"localhost/{name}:latest"]
-        manifest = [{"Config": "config.json", "RepoTags": tags, "Layers": list(files)}]
-        files |= {"config.json": config, "manifest.json": json.dumps(manifest).encode()}
-        path.write_bytes(tar(files))
+def pack(name, layers, config):
+    files = {f"{digest(layer)[7:]}.tar": layer for layer in layers}
+    tags = [f"localhost/{name}:latest"]
+    manifest = [{"Config": "config.json", "RepoTags": tags, "Layers": list(files)}]
+    return tar(files | {"config.json": config, "manifest.json": json.dumps(manifest).encode()})
 
-    return cached(f"{name}.tar", fill)
+
+def archive(name):
+    return cached(f"{name}.tar", lambda path: path.write_bytes(pack(name, *make(name))))
 
 
 def busybox_archive(name, files, *volumes, workdir="/app"):
-    layer = tar(busybox() | files, 0o777)
-    config = {
-        "os": "linux",
-        "architecture": ARCHITECTURE,
-        "config": {"WorkingDir": workdir, "Volumes": {path: {} for path in volumes}},
-        "rootfs": {"type": "layers", "diff_ids": [digest(layer)]},
-    }
-    manifest = [{"Config": "config", "RepoTags": [f"localhost/{name}:latest"], "Layers": ["layer"]}]
-    parts = {"config": json.dumps(config).encode(), "manifest.json": json.dumps(manifest).encode()}
-    return tar(parts | {"layer": layer})
+    layers = [tar(busybox() | files, 0o777)]
+    settings = {"WorkingDir": workdir, "Volumes": {path: {} for path in volumes}}
+    return pack(name, layers, describe(layers, settings))
 
 
 def load_busybox(gateway, name, *contents, **settings):
