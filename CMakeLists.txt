@@ -3,7 +3,8 @@ project(nacre VERSION 0.1.0 LANGUAGES C)
 
 include(cmake/settings.cmake)
 
-# A folder may use only those above it.
+add_custom_target(layers ALL COMMAND ${CMAKE_COMMAND} -P ${PROJECT_SOURCE_DIR}/cmake/layers.cmake)
+
 add_subdirectory(base)
 add_subdirectory(proto)
 add_subdirectory(files)
@@ -20,14 +21,20 @@ add_subdirectory(policy)
 add_subdirectory(certs)
 add_subdirectory(config)
 add_subdirectory(drivers)
+add_subdirectory(oidc)
 add_subdirectory(egress)
+add_subdirectory(ingress)
+add_subdirectory(sidecar)
 add_subdirectory(ssh)
 add_subdirectory(gateway)
 add_subdirectory(cli)
+add_subdirectory(login)
+add_subdirectory(deploy)
 
 if(NACRE_TESTS)
     enable_testing()
     add_subdirectory(tests/unit)
+    add_subdirectory(tests/rigs/failing)
     add_subdirectory(bench)
 endif()
 

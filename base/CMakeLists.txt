@@ -3,6 +3,7 @@ add_library(base STATIC
     base64.c
     buffer.c
     clock.c
+    copy.c
     error.c
     file.c
     frame.c

@@ -16,7 +16,6 @@
 #define CLEANUP(function) __attribute__((cleanup(function)))
 #define cleanup_fd CLEANUP(close_fd)
 #define cleanup_free CLEANUP(free_pointer)
-#define cleanup_file CLEANUP(close_file)
 
 #define take_pointer(pointer)                      \
     __extension__({                                \
@@ -43,13 +42,6 @@ close_fd(int *fd)
     if (*fd >= 0)
         close(take_fd(fd));
     errno = saved;
-}
-
-static inline void
-close_file(FILE **file)
-{
-    if (*file != NULL)
-        (void)fclose(*file);
 }
 
 static inline void

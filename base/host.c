@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <ctype.h>
 
+#include "base/number.h"
 #include "base/text.h"
 
 #define MAX_NAME 253
@@ -75,6 +76,22 @@ host_is_loopback(const char *host)
     if (inet_pton(AF_INET, host, &address) == 1)
         return ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET;
     return text_equal(host, "localhost") || text_equal(host, "::1");
+}
+
+int
+host_split(struct arena *arena, const char *text, const char **host, const char **port,
+           struct error *error)
+{
+    const char *colon = strrchr(text, ':');
+    uint64_t number;
+
+    if (colon == NULL || (text[0] != '[' && colon != strchr(text, ':')) ||
+        number_parse(colon + 1, 1, UINT16_MAX, &number, error) < 0)
+        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not HOST:PORT", text);
+
+    *host = host_canonical(arena, arena_copy(arena, text, (size_t)(colon - text)), error);
+    *port = colon + 1;
+    return *host == NULL ? -1 : 0;
 }
 
 char *

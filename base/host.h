@@ -17,5 +17,9 @@ char *host_canonical(struct arena *, const char *text, struct error *);
 bool host_is_any(const char *host);
 bool host_is_loopback(const char *host);
 
+/* Takes HOST:PORT apart. An IPv6 address is in brackets, and loses them. */
+int host_split(struct arena *, const char *text, const char **host, const char **port,
+               struct error *);
+
 /* HOST:PORT, with an IPv6 address in brackets. */
 char *host_with_port(struct arena *, const char *host, int port);

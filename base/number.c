@@ -117,3 +117,17 @@ number_parse_duration(const char *text, uint64_t *milliseconds, struct error *er
 
     return parse_scaled(text, units, "a duration such as 30s, 15m or 2h", milliseconds, error);
 }
+
+int
+number_parse_period(const char *text, uint64_t *milliseconds, struct error *error)
+{
+    uint64_t period_ms = 0;
+
+    if (number_parse_duration(text, &period_ms, error) < 0)
+        return -1;
+    if (period_ms == 0 || period_ms > NUMBER_MAX_PERIOD_MS)
+        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not from 1ms to 3650d", text);
+
+    *milliseconds = period_ms;
+    return 0;
+}

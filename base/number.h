@@ -16,3 +16,7 @@ int number_parse_cpu(const char *text, uint64_t *millicores, struct error *);
 
 /* 500ms, 30s, 15m, 1.5h, 7d. A bare number is seconds. */
 int number_parse_duration(const char *text, uint64_t *milliseconds, struct error *);
+
+/* The same from 1ms to 3650d, for what is added to a date. */
+#define NUMBER_MAX_PERIOD_MS ((uint64_t)3650 * 24 * 3600 * 1000)
+int number_parse_period(const char *text, uint64_t *milliseconds, struct error *);

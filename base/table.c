@@ -1,5 +1,8 @@
 #include "base/table.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
 #include "base/memory.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -122,4 +125,13 @@ table_free(struct table *table, void (*free_value)(void *))
     }
     free(table->buckets);
     *table = (struct table){ 0 };
+}
+
+struct table_key
+table_key(uint64_t number)
+{
+    struct table_key key;
+
+    (void)snprintf(key.text, sizeof(key.text), "%" PRIx64, number);
+    return key;
 }

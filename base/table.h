@@ -21,6 +21,12 @@ void *table_get(const struct table *, const char *key);
 void *table_put(struct table *, const char *key, void *value);
 void *table_remove(struct table *, const char *key);
 
+/* A number as a key: table_get(table, table_key(id).text). */
+struct table_key {
+    char text[17];
+};
+struct table_key table_key(uint64_t);
+
 /* The `count` values in no order, in an array that the caller frees. */
 void **table_values(const struct table *);
 

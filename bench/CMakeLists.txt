@@ -1,4 +1,8 @@
 add_executable(bench-decision decision.c)
 target_link_libraries(bench-decision PRIVATE policy)
-set_target_properties(bench-decision PROPERTIES
+
+add_executable(bench-load load.c)
+target_link_libraries(bench-load PRIVATE cli)
+
+set_target_properties(bench-decision bench-load PROPERTIES
     RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bench)

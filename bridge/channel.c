@@ -1,7 +1,6 @@
 /* A channel joins a descriptor on this side to one on the other. A pipe's goes only one way. */
 #include <endian.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -35,19 +34,6 @@ struct channel {
     bool is_sending;
     TAILQ_ENTRY(channel) all, touched, sending;
 };
-
-struct key {
-    char text[17];
-};
-
-static struct key
-key_of(uint64_t id)
-{
-    struct key key;
-
-    (void)snprintf(key.text, sizeof(key.text), "%" PRIx64, id);
-    return key;
-}
 
 static void
 tell(const struct channel *channel, enum record_type type)
@@ -84,6 +70,14 @@ channel_touch(struct channel *channel)
 }
 
 static void
+free_pending(struct channel *channel)
+{
+    if (channel->is_socket)
+        channel->end.bridge->socket_memory -= channel->pending.capacity;
+    buffer_free(&channel->pending);
+}
+
+static void
 destroy(struct channel *channel)
 {
     struct bridge *bridge = channel->end.bridge;
@@ -93,12 +87,12 @@ destroy(struct channel *channel)
     if (channel->is_touched)
         TAILQ_REMOVE(&bridge->touched, channel, touched);
     TAILQ_REMOVE(&bridge->all, channel, all);
-    table_remove(&bridge->channels, key_of(channel->id).text);
+    table_remove(&bridge->channels, table_key(channel->id).text);
     bridge->n_foreign -= channel->is_foreign;
 
     hub_unwatch(&channel->end);
     close(channel->end.fd);
-    buffer_free(&channel->pending);
+    free_pending(channel);
     free(channel);
 }
 
@@ -133,7 +127,7 @@ add(struct bridge *bridge, uint64_t id, uint64_t stream, enum channel_kind kind,
     }
 
     channel->end.channel = channel;
-    table_put(&bridge->channels, key_of(id).text, channel);
+    table_put(&bridge->channels, table_key(id).text, channel);
     if (channel->is_socket)
         TAILQ_INSERT_TAIL(&bridge->all, channel, all);
     else
@@ -180,8 +174,8 @@ channel_open(struct bridge *bridge, uint64_t id, uint64_t stream, enum channel_k
         [CHANNEL_SOCKET] = CHANNEL_SOCKET,
     };
     bool has_room = bridge->n_foreign + bridge->link.backlog_fds < MAX_FOREIGN_CHANNELS;
-    bool is_free =
-        id % 2 != bridge->next_channel % 2 && table_get(&bridge->channels, key_of(id).text) == NULL;
+    bool is_free = id % 2 != bridge->next_channel % 2 &&
+                   table_get(&bridge->channels, table_key(id).text) == NULL;
     int ends[2];
 
     if (has_room && is_free && make_pair(kind, ends) == 0) {
@@ -200,14 +194,32 @@ channel_open(struct bridge *bridge, uint64_t id, uint64_t stream, enum channel_k
     return -1;
 }
 
+/* Credit cannot be taken back, so the socket that goes over the budget is cut. */
+static void
+charge(struct channel *channel, size_t growth)
+{
+    struct bridge *bridge = channel->end.bridge;
+
+    bridge->socket_memory += growth;
+    if (growth > 0 && bridge->socket_memory > MAX_SOCKET_MEMORY && bridge->connect == NULL) {
+        tell(channel, RECORD_RESET);
+        reset(channel);
+    }
+}
+
 static int
 hear_data(struct channel *channel, struct slice data, struct error *error)
 {
+    size_t capacity = channel->pending.capacity;
+
     if (!channel->writes || channel->ending)
         return 0;
     if (!buffer_append_capped(&channel->pending, data.data, data.size,
                               CHANNEL_WINDOW - channel->uncredited))
         return error_set(error, ERROR_DATA_LOSS, "data came without credit");
+
+    if (channel->is_socket)
+        charge(channel, channel->pending.capacity - capacity);
     return 0;
 }
 
@@ -228,7 +240,7 @@ int
 channel_hear(struct bridge *bridge, const struct record *record, struct error *error)
 {
     /* A record may cross the end of its channel. */
-    struct channel *channel = table_get(&bridge->channels, key_of(record->channel).text);
+    struct channel *channel = table_get(&bridge->channels, table_key(record->channel).text);
     if (channel == NULL)
         return 0;
 
@@ -288,7 +300,7 @@ write_pending(struct channel *channel)
     if (channel->pending.size > 0 && !reader_has_gone)
         return;
 
-    buffer_free(&channel->pending);
+    free_pending(channel);
     channel->writes = !reader_has_gone && !channel->ending;
     if (reader_has_gone)
         tell(channel, RECORD_REFUSE);

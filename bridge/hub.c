@@ -14,7 +14,16 @@ struct hub {
     int epoll;
     TAILQ_HEAD(, bridge) queue;
     size_t n_queued;
+    pthread_mutex_t at_work; /* held through each turn */
+
+    /* Only epoll would point to an idle one, which a leak checker cannot see. */
+    LIST_HEAD(, bridge) known;
 };
+
+/* The gateway's. */
+static struct hub shared = { .epoll = -1,
+                             .queue = TAILQ_HEAD_INITIALIZER(shared.queue),
+                             .at_work = PTHREAD_MUTEX_INITIALIZER };
 
 int
 hub_watch(struct bridge *bridge, struct endpoint *endpoint, int fd, struct error *error)
@@ -41,7 +50,10 @@ enqueue(struct hub *hub, struct bridge *bridge)
 {
     if (bridge->is_queued)
         return;
+    if (!bridge->is_known)
+        LIST_INSERT_HEAD(&hub->known, bridge, known);
 
+    bridge->is_known = true;
     bridge->is_queued = true;
     TAILQ_INSERT_TAIL(&hub->queue, bridge, entry);
     hub->n_queued++;
@@ -69,6 +81,7 @@ turn(struct hub *hub, struct error *error)
     int count = epoll_wait(hub->epoll, events, MAX_EVENTS, hub->n_queued > 0 ? 0 : -1);
     int result = 0;
 
+    pthread_mutex_lock(&hub->at_work);
     for (int i = 0; i < count; i++) {
         struct endpoint *endpoint = events[i].data.ptr;
 
@@ -87,10 +100,12 @@ turn(struct hub *hub, struct error *error)
         if (stepped > 0)
             enqueue(hub, bridge);
         if (stepped < 0) {
+            LIST_REMOVE(bridge, known);
             session_free(bridge);
             result = -1;
         }
     }
+    pthread_mutex_unlock(&hub->at_work);
     return result;
 }
 
@@ -120,23 +135,31 @@ serve_all(void *hub)
     return NULL;
 }
 
+/* OpenSSL frees its state at exit, after this, and a wire must not be using it then. */
+static void
+halt(void)
+{
+    pthread_mutex_lock(&shared.at_work);
+}
+
 /* Starts the thread on first use. Returns its epoll, or -1. */
 static int
 shared_hub(void)
 {
-    static struct hub hub = { .epoll = -1, .queue = TAILQ_HEAD_INITIALIZER(hub.queue) };
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     pthread_t thread;
 
     pthread_mutex_lock(&lock);
-    if (hub.epoll < 0 && (hub.epoll = epoll_create1(EPOLL_CLOEXEC)) >= 0) {
-        if (pthread_create(&thread, NULL, serve_all, &hub) == 0)
+    if (shared.epoll < 0 && (shared.epoll = epoll_create1(EPOLL_CLOEXEC)) >= 0) {
+        if (pthread_create(&thread, NULL, serve_all, &shared) == 0) {
             pthread_detach(thread);
-        else
-            close_fd(&hub.epoll);
+            (void)atexit(halt);
+        } else {
+            close_fd(&shared.epoll);
+        }
     }
 
-    int epoll = hub.epoll;
+    int epoll = shared.epoll;
     pthread_mutex_unlock(&lock);
     return epoll;
 }
@@ -161,7 +184,9 @@ bridge_serve(const struct bridge_wire *wire, bridge_connect *connect, void *cont
              struct error *error)
 {
     cleanup_fd int epoll = epoll_create1(EPOLL_CLOEXEC);
-    struct hub hub = { .epoll = epoll, .queue = TAILQ_HEAD_INITIALIZER(hub.queue) };
+    struct hub hub = { .epoll = epoll,
+                       .queue = TAILQ_HEAD_INITIALIZER(hub.queue),
+                       .at_work = PTHREAD_MUTEX_INITIALIZER };
     struct bridge *bridge = session_new(epoll, wire, -1);
 
     (void)signal(SIGPIPE, SIG_IGN);

@@ -18,6 +18,9 @@
 /* Channels that the other side has opened: the link's streams have three pipes each. */
 #define MAX_FOREIGN_CHANNELS 4096
 
+/* What the gateway holds for all of a sandbox's sockets, whose readers may all have stalled. */
+#define MAX_SOCKET_MEMORY (64 * MIB)
+
 /* With this much still to be written to the wire, nothing more is read for it. */
 #define CONGESTED_OUTPUT (256 * KIB)
 
@@ -36,6 +39,8 @@ struct bridge {
     int epoll;
     bool is_queued; /* by the hub */
     TAILQ_ENTRY(bridge) entry;
+    bool is_known;
+    LIST_ENTRY(bridge) known;
 
     /* NULL on the gateway's side. */
     bridge_connect *connect;
@@ -61,6 +66,7 @@ struct bridge {
     struct channels touched; /* by an event or a record */
     struct channels sending; /* these have bytes to read, and credit */
     size_t n_foreign;
+    size_t socket_memory;
     uint64_t next_channel; /* even on the gateway's side, odd on the other */
 };
 

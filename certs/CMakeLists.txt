@@ -6,6 +6,7 @@ add_library(certs STATIC
     credential.c
     identity.c
     issue.c
+    link.c
     own.c
     supplied.c
     token.c

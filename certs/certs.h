@@ -20,6 +20,9 @@
 #define CERTS_ROLE_INVITED "nacre-invitation-"
 #define CERTS_ROLE_ENROLLED "nacre-client-"
 
+/* In the certificate with which one gateway relays calls to another. */
+#define CERTS_ROLE_GATEWAY "nacre-gateway"
+
 struct certs_request {
     const char *state_folder; /* the files go in its tls/, which is made if need be */
     const char *bind_address;

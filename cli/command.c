@@ -178,6 +178,23 @@ command_parse(const struct invocation *invocation, struct context *context, stru
     return format == NULL ? 0 : document_parse_format(format, &context->format, error);
 }
 
+/* Nothing is less safe without these, so a shell that has them can still use the CLI. */
+static void
+warn_of_unread_variables(void)
+{
+    static const char *const variables[][2] = {
+        { "OPENSHELL_GATEWAY_INSECURE", "a gateway is always verified" },
+        { "OPENSHELL_SYSTEM_GATEWAY_DIR", "only this user's gateways are read" },
+    };
+
+    for (size_t i = 0; i < COUNT(variables); i++) {
+        const char *value = getenv(variables[i][0]);
+
+        if (!text_empty(value) && !text_equal(value, "false") && !text_equal(value, "0"))
+            output_warning("%s has no effect: %s", variables[i][0], variables[i][1]);
+    }
+}
+
 static int
 report_misuse(const struct invocation *invocation, const struct error *error)
 {
@@ -207,6 +224,7 @@ command_run(const struct command *root, size_t count, const char *const *argumen
     }
     if (options_has(&context.options, "verbose"))
         log_set_level(LOG_LEVEL_DEBUG);
+    warn_of_unread_variables();
 
     int status = invocation.command->run(&context, &error);
     if (status >= 0)

@@ -26,7 +26,7 @@ struct command {
     const char *details;         /* lines that each end in a newline, or NULL */
     const char *const *examples; /* without the program's name; at least one */
 
-    /* A group has these and nothing more. */
+    /* A group has these, and what follows only if it also does something when none is named. */
     const struct command *const *children;
 
     /*

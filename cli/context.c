@@ -4,9 +4,9 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "cli/bearer.h"
 #include "cli/progress.h"
 #include "cli/renewal.h"
-#include "config/folders.h"
 #include "proto/map.h"
 
 void
@@ -35,6 +35,22 @@ context_operand(const struct context *context, size_t index)
     const struct strings *operands = &context->options.operands;
 
     return index < operands->count ? operands->items[index] : NULL;
+}
+
+void
+context_set_flag(struct context *context, const char *flag, const char *value)
+{
+    strings_add(&context->options.names, &context->arena, flag);
+    strings_add(&context->options.values, &context->arena, value);
+}
+
+void
+context_rename_flag(struct context *context, const char *flag, const char *usual)
+{
+    const char *value = options_get(&context->options, flag);
+
+    if (value != NULL)
+        context_set_flag(context, usual, value);
 }
 
 int
@@ -132,10 +148,36 @@ context_gateway(struct context *context, struct error *error)
     if (registry_find(&context->arena, name, &found, error) < 0)
         return NULL;
 
+    /* Unlike a certificate, a token can be used again by whoever is shown it. */
+    if (name == NULL && url != NULL && registry_has_login(&found)) {
+        error_set(error, ERROR_NOT_FOUND,
+                  "no gateway is registered at %s; to show it the login of another, add --gateway",
+                  url);
+        return NULL;
+    }
+
     context->gateway = found;
     if (url != NULL)
         context->gateway.endpoint = url;
     return &context->gateway;
+}
+
+static int
+use_certificate(struct context *context, struct tls_identity *identity, struct error *error)
+{
+    const struct registration *gateway = &context->gateway;
+
+    *identity = (struct tls_identity){ gateway->ca, gateway->certificate, gateway->key };
+    if (gateway->ca != NULL && gateway->certificate != NULL && gateway->key != NULL)
+        return 0;
+
+    const char *folder = registry_folder(&context->arena, gateway->name, error);
+    if (folder == NULL)
+        return -1;
+    return error_set(error, ERROR_FAILED_PRECONDITION,
+                     "mTLS certificates for gateway '%s' were not found\n"
+                     "Put ca.crt, tls.crt and tls.key from its operator in %s/mtls/",
+                     gateway->name, folder);
 }
 
 struct connection *
@@ -148,21 +190,15 @@ context_connect(struct context *context, struct error *error)
     if (gateway == NULL)
         return NULL;
 
-    if (gateway->ca == NULL || gateway->certificate == NULL || gateway->key == NULL) {
-        const char *folder = folders_config(&context->arena, error);
-
-        if (folder != NULL)
-            error_set(error, ERROR_FAILED_PRECONDITION,
-                      "mTLS certificates for gateway '%s' were not found\n"
-                      "Put ca.crt, tls.crt and tls.key from its operator in %s/gateways/%s/mtls/",
-                      gateway->name, folder, gateway->name);
+    struct tls_identity identity = { gateway->ca, NULL, NULL };
+    if (!registry_has_login(gateway) && use_certificate(context, &identity, error) < 0)
         return NULL;
-    }
 
-    const struct tls_identity identity = { gateway->ca, gateway->certificate, gateway->key };
     context->connection = connection_open(gateway->endpoint, &identity, error);
     if (context->connection == NULL)
         error_wrap(error, "cannot connect to gateway '%s'", gateway->name);
+    else if (registry_has_login(gateway))
+        connection_set_bearer(context->connection, bearer_token, context);
     else
         renewal_run_if_due(context);
     return context->connection;
@@ -203,4 +239,29 @@ context_call(struct context *context, struct method method, const void *request,
         context_start(context, method, request, CONTEXT_QUICK_MS, error);
 
     return call == NULL ? NULL : context_finish(context, call, "Waiting for the gateway", error);
+}
+
+int
+context_follow(struct context *context, struct method method, const void *request,
+               context_printer *print, void *state, struct error *error)
+{
+    cleanup_call struct call *call =
+        context_start(context, method, request, CALL_NO_DEADLINE, error);
+
+    if (call == NULL)
+        return -1;
+    call_half_close(call);
+
+    /* The error of a write that fails is reported at exit. */
+    while (fflush(stdout) == 0) {
+        cleanup_arena struct arena arena = { 0 };
+        void *message;
+        enum call_state progress = call_receive(call, &arena, &message, error);
+
+        if (progress != CALL_MESSAGE)
+            return progress == CALL_ENDED ? 0 : -1;
+        if (print(context, message, state, error) < 0)
+            return -1;
+    }
+    return 0;
 }

@@ -7,7 +7,7 @@
 #include "base/options.h"
 #include "cli/document.h"
 #include "cli/rpc/call.h"
-#include "config/registry.h"
+#include "config/login.h"
 #include "proto/messages.h"
 
 /* For a call that waits on nothing but the gateway, and for one that waits on a driver. */
@@ -22,6 +22,7 @@ struct context {
 
     struct registration gateway;   /* see context_gateway */
     struct connection *connection; /* see context_connect */
+    struct login login;            /* see cli/bearer.h */
 };
 
 #define cleanup_context CLEANUP(context_free)
@@ -32,6 +33,12 @@ int context_misuse(struct context *, struct error *, const char *format, ...) PR
 
 /* NULL if fewer were given. */
 const char *context_operand(const struct context *, size_t index);
+
+/* As if the flag had been given last. The value is not copied. */
+void context_set_flag(struct context *, const char *flag, const char *value);
+
+/* For another name of a flag: if `flag` was given, `usual` has its value. */
+void context_rename_flag(struct context *, const char *flag, const char *usual);
 
 /* Leaves `value` as it is if the flag is absent. */
 int context_number(struct context *, const char *flag, uint64_t least, uint64_t most,
@@ -59,3 +66,11 @@ void *context_call(struct context *, struct method, const void *request, struct 
 
 /* call_finish into the context's arena, with a line of progress while it waits. */
 void *context_finish(struct context *, struct call *, const char *activity, struct error *);
+
+/*
+ * Makes a call that answers with a stream, and has `print` put each message on stdout, with
+ * `state`. It ends with the stream, at an error, or when stdout's reader has gone.
+ */
+typedef int context_printer(struct context *, const void *message, void *state, struct error *);
+int context_follow(struct context *, struct method, const void *request, context_printer *print,
+                   void *state, struct error *);

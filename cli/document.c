@@ -139,3 +139,17 @@ document_print(json_t *value, enum format format, FILE *out, struct error *error
         return error_set(error, ERROR_INTERNAL, "cannot put the result into that format");
     return 0;
 }
+
+int
+document_print_streamed(json_t *value, enum format format, struct error *error)
+{
+    if (format == FORMAT_YAML) {
+        (void)puts("---");
+        return document_print(value, format, stdout, error);
+    }
+
+    (void)json_dumpf(value, stdout, JSON_ENSURE_ASCII);
+    (void)putchar('\n');
+    json_decref(value);
+    return 0;
+}

@@ -17,6 +17,9 @@ int document_parse_format(const char *name, enum format *, struct error *);
 /* Takes the value. */
 int document_print(json_t *, enum format, FILE *, struct error *);
 
+/* The same on stdout for a stream, which has no end to close a list at: JSON Lines, or YAML's. */
+int document_print_streamed(json_t *, enum format, struct error *);
+
 /* Add to an object. NULL becomes null, and text that is not UTF-8 is escaped. */
 void document_put_text(json_t *object, const char *key, const char *text);
 void document_put_number(json_t *object, const char *key, int64_t number);

@@ -4,6 +4,7 @@
 #include <sys/signalfd.h>
 
 #include "base/text.h"
+#include "cli/input.h"
 #include "cli/sandbox.h"
 #include "cli/sink.h"
 #include "cli/terminal.h"
@@ -26,6 +27,8 @@ struct relay {
     struct connection *connection;
     struct call *call;
     bool input_open;
+    bool wants_raw;
+    bool may_be_held; /* for approval: until the first event, Ctrl-C must still reach us */
     int resize_fd;
 
     struct sink output;
@@ -168,6 +171,14 @@ wait_for_work(struct relay *relay, struct error *error)
 }
 
 static int
+take_terminal(struct relay *relay, struct error *error)
+{
+    relay->may_be_held = false;
+    terminal_restore();
+    return relay->wants_raw ? terminal_make_raw(error) : 0;
+}
+
+static int
 step(struct relay *relay, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
@@ -175,6 +186,8 @@ step(struct relay *relay, struct error *error)
 
     switch (relay->stalled != NULL ? CALL_WAITING : call_poll(relay->call, &arena, &event, error)) {
     case CALL_MESSAGE:
+        if (relay->may_be_held && take_terminal(relay, error) < 0)
+            return -1;
         return take_event(relay, event, error);
     case CALL_WAITING:
         return wait_for_work(relay, error);
@@ -186,49 +199,48 @@ step(struct relay *relay, struct error *error)
 }
 
 static int
-start(struct relay *relay, ExecSandboxRequest *request, struct error *error)
+start(struct relay *relay, ExecSandboxRequest *request, bool streams, struct error *error)
 {
     /* Reading the terminal would stop a background job, and take keys meant for the shell. */
-    relay->input_open = !terminal_in_background();
+    relay->input_open = streams && !terminal_in_background();
 
     if (request->tty) {
-        relay->resize_fd = terminal_watch_size(error);
-        if (relay->resize_fd < 0)
+        if (streams && (relay->resize_fd = terminal_watch_size(error)) < 0)
             return -1;
-        if (relay->input_open && isatty(STDIN_FILENO) && terminal_make_raw(error) < 0)
-            return -1;
+        relay->wants_raw = relay->input_open && isatty(STDIN_FILENO);
 
         struct winsize size = terminal_size();
         request->cols = size.ws_col;
         request->rows = size.ws_row;
     }
 
+    if (!relay->may_be_held && take_terminal(relay, error) < 0)
+        return -1;
+    if (relay->may_be_held && terminal_is_capable(STDERR_FILENO))
+        terminal_show_status("This may wait for approval: see `openshell approval list`");
+
     ExecSandboxInput input = EXEC_SANDBOX_INPUT__INIT;
     input.payload_case = EXEC_SANDBOX_INPUT__PAYLOAD_START;
     input.start = request;
-    relay->call = call_start(
-        relay->connection, OPENSHELL(ExecSandboxInteractive, exec_sandbox_event), CALL_NO_DEADLINE);
-    call_send(relay->call, &input);
+    relay->call = call_start(relay->connection,
+                             streams ? OPENSHELL(ExecSandboxInteractive, exec_sandbox_event)
+                                     : OPENSHELL(ExecSandbox, exec_sandbox_event),
+                             CALL_NO_DEADLINE);
+    call_send(relay->call, streams ? &input.base : &request->base);
     if (!relay->input_open)
         close_input(relay);
     return 0;
 }
 
-int
-exec_run(struct context *context, ExecSandboxRequest *request, struct error *error)
+/* `relay` has its connection, and is otherwise new. */
+static int
+run(struct relay relay, ExecSandboxRequest *request, bool streams, struct error *error)
 {
-    struct relay relay = { .connection = context_connect(context, error),
-                           .resize_fd = -1,
-                           .status = -1 };
-
-    if (relay.connection == NULL)
-        return -1;
-
     (void)fflush(stdout);
     sink_open(&relay.output, STDOUT_FILENO);
     sink_open(&relay.errors, STDERR_FILENO);
 
-    int result = start(&relay, request, error);
+    int result = start(&relay, request, streams, error);
     while (result == 0 && relay.status < 0)
         result = step(&relay, error);
 
@@ -237,5 +249,29 @@ exec_run(struct context *context, ExecSandboxRequest *request, struct error *err
     close_fd(&relay.resize_fd);
     sink_close(&relay.output);
     sink_close(&relay.errors);
-    return result < 0 ? sandbox_advise(request->sandbox, error) : relay.status;
+    return result < 0 ? -1 : relay.status;
+}
+
+int
+exec_run(struct context *context, ExecSandboxRequest *request, struct error *error)
+{
+    struct connection *connection = context_connect(context, error);
+    enum input_plan plan = connection ? input_prepare(context, request, error) : INPUT_FAILED;
+
+    if (plan == INPUT_FAILED)
+        return -1;
+
+    const struct relay relay = { .connection = connection,
+                                 .may_be_held = plan == INPUT_OPTIONAL,
+                                 .resize_fd = -1,
+                                 .status = -1 };
+    int status = run(relay, request, plan != INPUT_WHOLE, error);
+
+    /* Only an admin may type to a command that needed approval. */
+    if (status < 0 && error->code == ERROR_PERMISSION_DENIED && plan == INPUT_OPTIONAL &&
+        context->options.trailing.count > 0) {
+        request->tty = options_has(&context->options, "tty");
+        status = run(relay, request, false, error);
+    }
+    return status < 0 ? sandbox_advise(request->sandbox, error) : status;
 }

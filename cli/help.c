@@ -19,7 +19,10 @@ print_synopsis(const struct invocation *invocation, FILE *out)
     };
     const struct command *command = invocation->command;
 
-    (void)fprintf(out, "%s%s [FLAGS]", invocation->path, command->children ? " COMMAND" : "");
+    (void)fputs(invocation->path, out);
+    if (command->children != NULL)
+        (void)fputs(command->run == NULL ? " COMMAND" : " [COMMAND]", out);
+    (void)fputs(" [FLAGS]", out);
     if (command->operands != NULL)
         (void)fprintf(out, " %s", command->operands);
     (void)fprintf(out, "%s\n", trailing[command->trailing]);

@@ -15,6 +15,7 @@ static void
 end_by(int number)
 {
     terminal_restore();
+    terminal_bid_farewell();
     (void)signal(number, SIG_DFL);
     (void)raise(number);
 }

@@ -37,6 +37,22 @@ fetch(struct context *context, struct method method, ProtobufCMessage *request, 
     return 0;
 }
 
+static void
+print_items(struct context *context, const struct listing *listing, const void *const *items,
+            size_t count)
+{
+    if (listing->print != NULL) {
+        for (size_t i = 0; i < count; i++)
+            listing->print(items[i]);
+        return;
+    }
+
+    struct grid grid = grid_start(&context->arena, listing->titles);
+    for (size_t i = 0; i < count; i++)
+        listing->row(&grid, items[i]);
+    grid_print(&grid, stdout);
+}
+
 int
 listing_print(struct context *context, const struct listing *listing, ProtobufCMessage *request,
               struct error *error)
@@ -60,13 +76,19 @@ listing_print(struct context *context, const struct listing *listing, ProtobufCM
         return document_print(documents, context->format, stdout, error);
     }
 
-    struct grid grid = grid_start(&context->arena, listing->titles);
-    for (size_t i = offset; i < count; i++)
-        listing->row(&grid, items[i]);
-
     if (offset < count)
-        grid_print(&grid, stdout);
-    else
+        print_items(context, listing, items + offset, count - offset);
+    else if (listing->none != NULL)
         output_line(stdout, STYLE_PLAIN, "%s", listing->none);
     return 0;
+}
+
+const char *
+listing_selector(const struct context *context)
+{
+    const char *selector = options_get(&context->options, "selector");
+
+    if (selector == NULL)
+        selector = options_get(&context->options, "label-selector");
+    return selector == NULL ? "" : selector;
 }

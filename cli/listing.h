@@ -8,9 +8,10 @@
 struct listing {
     struct method method;
     const char *titles; /* as for grid_start */
-    const char *none;   /* printed in place of an empty table */
+    const char *none;   /* printed in place of an empty table, unless it is NULL */
 
     void (*row)(struct grid *, const void *item);
+    void (*print)(const void *item); /* in place of `titles` and `row`, for items of many lines */
     json_t *(*document)(struct context *, const void *item);
 };
 
@@ -21,6 +22,16 @@ struct listing {
     { "offset", 0, "N", NULL, "Skip so many first" }
 /* clang-format on */
 extern const struct flag listing_flags[];
+
+/* NVIDIA's CLI has one spelling for sandboxes and another for the rest. Each list takes both. */
+/* clang-format off */
+#define SELECTOR_FLAGS \
+    { "selector", 0, "KEY=VALUE,...", NULL, "Only those with all these labels" }, \
+    { "label-selector", 0, "KEY=VALUE,...", NULL, NULL }
+/* clang-format on */
+
+/* The value of either, or "". */
+const char *listing_selector(const struct context *);
 
 int listing_print(struct context *, const struct listing *, ProtobufCMessage *request,
                   struct error *);

@@ -86,6 +86,32 @@ output_field(const char *label, enum style style, const char *format, ...)
     (void)putchar('\n');
 }
 
+/* A list, such as that of the shared folders, has an item on each line. */
+static void
+print_entry(const struct map_entry *entry)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct strings lines = text_split(&arena, entry->value, '\n');
+
+    if (lines.count <= 1) {
+        output_line(stdout, STYLE_PLAIN, "    %s: %s", entry->key, entry->value);
+        return;
+    }
+
+    output_line(stdout, STYLE_PLAIN, "    %s:", entry->key);
+    for (size_t i = 0; i < lines.count; i++)
+        output_line(stdout, STYLE_PLAIN, "      %s", lines.items[i]);
+}
+
+void
+output_map(const char *title, struct map_entry *const *entries, size_t count)
+{
+    if (count > 0)
+        output_line(stdout, STYLE_DIM, "  %s:", title);
+    for (size_t i = 0; i < count; i++)
+        print_entry(entries[i]);
+}
+
 void
 output_done(FILE *out, const char *format, ...)
 {

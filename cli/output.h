@@ -8,6 +8,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "proto/map.h"
 #include "proto/time.h"
 
 enum style {
@@ -30,6 +31,9 @@ void output_line(FILE *, enum style, const char *format, ...) PRINTF(3, 4);
 /* On stdout: a title and a blank line, then lines of "  Label: value". */
 void output_heading(const char *title);
 void output_field(const char *label, enum style, const char *format, ...) PRINTF(3, 4);
+
+/* A titled block of such lines, unless the map is empty. */
+void output_map(const char *title, struct map_entry *const *entries, size_t count);
 
 /* A line with a tick. */
 void output_done(FILE *, const char *format, ...) PRINTF(2, 3);

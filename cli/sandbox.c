@@ -1,5 +1,7 @@
 #include "cli/sandbox.h"
 
+#include "base/clock.h"
+#include "base/number.h"
 #include "base/text.h"
 #include "cli/progress.h"
 
@@ -44,6 +46,19 @@ enum style
 sandbox_phase_style(SandboxPhase phase)
 {
     return find_phase(phase)->style;
+}
+
+const char *
+sandbox_restart_policy_name(SandboxRestartPolicy policy)
+{
+    switch (policy) {
+    case SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_ON_FAILURE:
+        return "on-failure";
+    case SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_ALWAYS:
+        return "always";
+    default:
+        return "never";
+    }
 }
 
 int
@@ -139,7 +154,25 @@ struct waiter {
     struct context *context;
     Sandbox *sandbox;
     char news[256];
+
+    const char *patience_variable;
+    uint64_t patience_seconds; /* for the next news */
 };
+
+static int
+read_patience(struct waiter *waiter, struct error *error)
+{
+    bool is_new = waiter->sandbox->status->phase == SANDBOX_PHASE__SANDBOX_PHASE_PROVISIONING;
+    const char *variable = is_new ? "OPENSHELL_PROVISION_TIMEOUT" : "OPENSHELL_LIFECYCLE_TIMEOUT";
+    const char *text = getenv(variable);
+
+    waiter->patience_variable = variable;
+    waiter->patience_seconds = UINT32_MAX;
+    if (!text_empty(text) &&
+        number_parse(text, 0, UINT32_MAX, &waiter->patience_seconds, error) < 0)
+        return error_wrap(error, "%s", variable);
+    return 0;
+}
 
 static void
 take_event(struct waiter *waiter, const SandboxStreamEvent *event)
@@ -166,6 +199,7 @@ follow(struct waiter *waiter, struct call *call, struct error *error)
 {
     cleanup_progress struct progress progress = { 0 };
     const char *name = waiter->sandbox->metadata->name;
+    int64_t heard_ms = clock_steady_ms();
 
     while (find_phase(waiter->sandbox->status->phase)->passes) {
         cleanup_arena struct arena arena = { 0 };
@@ -174,8 +208,14 @@ follow(struct waiter *waiter, struct call *call, struct error *error)
         switch (call_poll(call, &arena, &event, error)) {
         case CALL_MESSAGE:
             take_event(waiter, event);
+            heard_ms = clock_steady_ms();
             break;
         case CALL_WAITING:
+            if (clock_steady_ms() - heard_ms > (int64_t)waiter->patience_seconds * 1000)
+                return error_set(error, ERROR_DEADLINE_EXCEEDED,
+                                 "no news of sandbox '%s' within %s", name,
+                                 waiter->patience_variable);
+
             progress_show(&progress, "%s %s%s", sandbox_phase_name(waiter->sandbox->status->phase),
                           name, waiter->news);
             if (connection_wait(waiter->context->connection, NULL, 0, PROGRESS_TICK_MS, error) < 0)
@@ -202,6 +242,8 @@ sandbox_await(struct context *context, Sandbox *sandbox, SandboxPhase wanted, st
     request.follow_events = true;
     request.event_tail = EVENT_TAIL;
 
+    if (read_patience(&waiter, error) < 0)
+        return NULL;
     if (find_phase(sandbox->status->phase)->passes) {
         cleanup_call struct call *call =
             context_start(context, OPENSHELL(WatchSandbox, sandbox_stream_event), &request,

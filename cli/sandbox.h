@@ -17,6 +17,9 @@ int sandbox_advise(const char *name, struct error *);
 const char *sandbox_phase_name(SandboxPhase);
 enum style sandbox_phase_style(SandboxPhase);
 
+/* As --restart-policy spells it. */
+const char *sandbox_restart_policy_name(SandboxRestartPolicy);
+
 /* Returns the sandbox, in which `metadata` and `status` are never NULL, or NULL for a NULL reply.
  */
 Sandbox *sandbox_of_reply(struct context *, SandboxResponse *reply, struct error *);

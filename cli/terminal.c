@@ -16,6 +16,7 @@
 static struct termios cooked;
 static volatile sig_atomic_t is_raw;
 static volatile sig_atomic_t shows_status;
+static const char *volatile farewell;
 
 bool
 terminal_is_capable(int fd)
@@ -89,4 +90,23 @@ terminal_restore(void)
         tcsetattr(STDIN_FILENO, TCSANOW, &cooked);
     shows_status = false;
     is_raw = false;
+}
+
+void
+terminal_set_farewell(const char *bytes)
+{
+    if (farewell == NULL)
+        tcgetattr(STDIN_FILENO, &cooked);
+    farewell = bytes;
+}
+
+void
+terminal_bid_farewell(void)
+{
+    /* A job that was stopped has given the terminal back already. */
+    if (farewell == NULL || terminal_in_background())
+        return;
+
+    tcsetattr(STDIN_FILENO, TCSANOW, &cooked);
+    (void)file_write_all(STDOUT_FILENO, farewell, strlen(farewell));
 }

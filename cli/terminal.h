@@ -26,3 +26,12 @@ void terminal_show_status(const char *line);
 
 /* Undoes the two calls above. It is safe in a signal handler, and when there is nothing to undo. */
 void terminal_restore(void);
+
+/*
+ * For a command that takes over the whole screen: notes the settings as they are now, and keeps the
+ * bytes that give the screen back. NULL forgets them.
+ */
+void terminal_set_farewell(const char *bytes);
+
+/* Sends those and puts the settings back, for a program that a signal is about to end. */
+void terminal_bid_farewell(void);

@@ -1,7 +1,7 @@
 # Compiler settings and options for every folder.
 
 option(NACRE_TESTS "Build the unit tests" ON)
-option(NACRE_WERROR "Treat warnings as errors" OFF)
+option(NACRE_WERROR "Treat warnings as errors" $ENV{NACRE_WERROR})
 option(NACRE_FUZZ "Build the fuzz targets, which need clang" OFF)
 option(NACRE_SUPERVISOR_ONLY "Need only the libraries that the supervisor links" OFF)
 set(NACRE_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "base/yaml_tree.h"
 #include "config/folders.h"
+#include "config/lacking.h"
 #include "config/settings.h"
 
 #define MAX_LIST_ITEMS 256
@@ -52,11 +53,15 @@ assign_one(struct loader *loader, const struct setting *setting, const char *tex
 {
     struct assignment to = { loader->arena, text, loader->folder, field_of(loader, setting) };
 
-    if (*text == '\0')
+    if (*text == '\0' && !setting->may_be_empty)
         return error_set(error, ERROR_INVALID_ARGUMENT, "a value is empty");
     if (setting->is_list && ((struct strings *)to.field)->count >= MAX_LIST_ITEMS)
         return error_set(error, ERROR_INVALID_ARGUMENT, "over the limit of %d items",
                          MAX_LIST_ITEMS);
+
+    if (to.field != &loader->config.db_url)
+        strings_add(&loader->config.assigned, loader->arena,
+                    arena_printf(loader->arena, "%s=%s", setting->flag.name, text));
     return setting->assign(&to, error);
 }
 
@@ -66,7 +71,7 @@ assign(struct loader *loader, const struct setting *setting, const char *text, s
     if (!setting->is_list || *text == '\0')
         return assign_one(loader, setting, text, error);
 
-    struct strings items = text_split(loader->arena, text, ',');
+    struct strings items = text_split(loader->arena, text, setting->has_commas ? '\n' : ',');
     for (size_t i = 0; i < items.count; i++) {
         if (assign_one(loader, setting, items.items[i], error) < 0)
             return -1;
@@ -123,20 +128,13 @@ yaml_keys(struct arena *arena)
 }
 
 static int
-apply_file(struct loader *loader, const char *path, struct error *error)
+apply_text(struct loader *loader, const char *path, const void *text, size_t size,
+           struct error *error)
 {
-    cleanup_buffer struct buffer text = { 0 };
     struct arena *arena = loader->arena;
     struct strings keys = yaml_keys(arena);
 
-    if (text_ends_with(path, ".toml"))
-        return error_set(error, ERROR_INVALID_ARGUMENT,
-                         "%s: the configuration is YAML, not TOML; --help lists the settings",
-                         path);
-    if (file_read(AT_FDCWD, path, YAML_MAX_SIZE, &text, error) < 0)
-        return -1;
-
-    const struct yaml_node *root = yaml_tree_parse(arena, path, text.data, text.size, error);
+    const struct yaml_node *root = yaml_tree_parse(arena, path, text, size, error);
     if (root == NULL || yaml_check_keys(root, keys.items, keys.count, error) < 0)
         return -1;
 
@@ -151,6 +149,23 @@ apply_file(struct loader *loader, const char *path, struct error *error)
 }
 
 static int
+apply_file(struct loader *loader, const char *path, struct error *error)
+{
+    cleanup_buffer struct buffer text = { 0 };
+
+    if (text_ends_with(path, ".toml"))
+        return error_set(error, ERROR_INVALID_ARGUMENT,
+                         "%s: the configuration is YAML, not TOML; convert it with "
+                         "openshell-gateway import-config",
+                         path);
+    if (file_read(AT_FDCWD, path, YAML_MAX_SIZE, &text, error) < 0)
+        return -1;
+
+    loader->config.has_file = true;
+    return apply_text(loader, path, text.data, text.size, error);
+}
+
+static int
 apply_defaults(struct loader *loader, struct error *error)
 {
     const char *state = folders_state(loader->arena, error);
@@ -159,6 +174,7 @@ apply_defaults(struct loader *loader, struct error *error)
         return -1;
     loader->config.state_folder = state;
     loader->config.db_url = arena_printf(loader->arena, "sqlite:%s/gateway.db", state);
+    loader->config.vm.kernel = arena_printf(loader->arena, "%s/vm-kernel", state);
 
     for (const struct setting *setting = gateway_settings; setting->flag.name; setting++) {
         if (setting->fallback != NULL && assign(loader, setting, setting->fallback, error) < 0)
@@ -178,7 +194,9 @@ apply_flag_or_variable(struct loader *loader, const struct setting *setting,
         start_setting(loader, setting);
 
     for (size_t i = 0; i < given.count; i++) {
-        if (assign(loader, setting, given.items[i], error) < 0)
+        bool is_switch = setting->flag.value == NULL;
+
+        if (assign(loader, setting, is_switch ? "true" : given.items[i], error) < 0)
             return error_wrap(error, "--%s", setting->flag.name);
     }
     if (!text_empty(variable) && assign(loader, setting, variable, error) < 0)
@@ -192,7 +210,7 @@ parse_flags(struct options *options, struct arena *arena, int argc, char *const 
 {
     size_t count = count_settings();
     struct flag *flags = arena_alloc(arena, count + 1, sizeof(*flags));
-    const struct flag *tables[] = { flags, general_flags, NULL };
+    const struct flag *tables[] = { flags, general_flags, lacking_flags(arena), NULL };
 
     /* The variables are read later, so that an error can tell one from its flag. */
     for (size_t i = 0; i < count; i++) {
@@ -218,6 +236,9 @@ check_together(const struct gateway_config *config, struct error *error)
     if (config->tls_key != NULL && config->tls_cert == NULL)
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "the key %s needs its certificate: set --tls-cert", config->tls_key);
+    if (text_empty(config->oidc.admin_role) != text_empty(config->oidc.user_role))
+        return error_set(error, ERROR_INVALID_ARGUMENT,
+                         "--oidc-admin-role and --oidc-user-role are both set, or both empty");
     if (config->compute_driver_socket != NULL && !strings_contain(&config->drivers, "external"))
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "--compute-driver-socket is for the driver \"external\": name that in "
@@ -247,7 +268,8 @@ gateway_config_load(struct gateway_config *config, struct arena *arena, int argc
     const char *file = options_get(&options, "config");
     if (file != NULL && *file == '\0')
         return error_set(error, ERROR_INVALID_ARGUMENT, "--config: a value is empty");
-    if (apply_defaults(&loader, error) < 0 || (file && apply_file(&loader, file, error) < 0))
+    if (lacking_apply(&options, arena, error) < 0 || apply_defaults(&loader, error) < 0 ||
+        (file && apply_file(&loader, file, error) < 0))
         return -1;
 
     for (const struct setting *setting = gateway_settings; setting->flag.name; setting++) {
@@ -261,6 +283,18 @@ gateway_config_load(struct gateway_config *config, struct arena *arena, int argc
     return 0;
 }
 
+int
+gateway_config_check(const char *text, bool is_whole, struct error *error)
+{
+    cleanup_arena struct arena scratch = { 0 };
+    struct loader loader = { .arena = &scratch, .folder = "" };
+
+    if (apply_defaults(&loader, error) < 0 ||
+        apply_text(&loader, "YAML", text, strlen(text), error) < 0)
+        return -1;
+    return is_whole ? check_together(&loader.config, error) : 0;
+}
+
 void
 gateway_config_print_help(FILE *out)
 {
@@ -268,6 +302,9 @@ gateway_config_print_help(FILE *out)
 
     (void)fputs("Runs sandboxes for OpenShell's clients. It needs no flags and no set-up.\n\n"
                 "Usage: openshell-gateway [FLAGS]\n"
+                "       openshell-gateway import-config --help\n"
+                "       openshell-gateway backup --help\n"
+                "       openshell-gateway restore --help\n"
                 "       openshell-gateway generate-certs --help\n\n",
                 out);
 

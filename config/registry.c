@@ -14,6 +14,12 @@
 #define ACTIVE_FILE "active_gateway"
 #define METADATA_FILE "metadata.json"
 
+bool
+registry_has_login(const struct registration *gateway)
+{
+    return gateway->auth_mode != NULL && text_equal(gateway->auth_mode, "oidc");
+}
+
 int
 registry_check_name(const char *name, struct error *error)
 {
@@ -29,8 +35,8 @@ registry_check_name(const char *name, struct error *error)
     return 0;
 }
 
-static char *
-gateway_folder(struct arena *arena, const char *name, struct error *error)
+char *
+registry_folder(struct arena *arena, const char *name, struct error *error)
 {
     const char *top = registry_check_name(name, error) < 0 ? NULL : folders_config(arena, error);
 
@@ -42,7 +48,7 @@ is_registered(const char *name)
 {
     cleanup_arena struct arena scratch = { 0 };
     struct error ignored;
-    const char *folder = gateway_folder(&scratch, name, &ignored);
+    const char *folder = registry_folder(&scratch, name, &ignored);
 
     return folder && access(arena_printf(&scratch, "%s/" METADATA_FILE, folder), F_OK) == 0;
 }
@@ -134,6 +140,14 @@ registry_active(struct arena *arena, struct error *error)
     return name;
 }
 
+static const char *
+optional_text(struct arena *arena, const json_t *metadata, const char *key)
+{
+    const char *text = json_string_value(json_object_get(metadata, key));
+
+    return text_empty(text) ? NULL : arena_strdup(arena, text);
+}
+
 static int
 parse_metadata(struct arena *arena, const char *folder, const char *text,
                struct registration *gateway, struct error *error)
@@ -147,7 +161,6 @@ parse_metadata(struct arena *arena, const char *folder, const char *text,
 
     const char *endpoint = json_string_value(json_object_get(metadata, "gateway_endpoint"));
     const char *auth_mode = json_string_value(json_object_get(metadata, "auth_mode"));
-    const char *workspace = json_string_value(json_object_get(metadata, "nacre_workspace"));
     json_int_t port = json_integer_value(json_object_get(metadata, "gateway_port"));
 
     if (text_empty(endpoint))
@@ -160,7 +173,13 @@ parse_metadata(struct arena *arena, const char *folder, const char *text,
 
     gateway->endpoint = arena_strdup(arena, endpoint);
     gateway->auth_mode = auth_mode == NULL ? NULL : arena_strdup(arena, auth_mode);
-    gateway->workspace = text_empty(workspace) ? NULL : arena_strdup(arena, workspace);
+    gateway->workspace = optional_text(arena, metadata, "nacre_workspace");
+    gateway->oidc = (struct registration_oidc){
+        .issuer = optional_text(arena, metadata, "oidc_issuer"),
+        .client_id = optional_text(arena, metadata, "oidc_client_id"),
+        .audience = optional_text(arena, metadata, "oidc_audience"),
+        .scopes = optional_text(arena, metadata, "oidc_scopes"),
+    };
     gateway->port = (uint16_t)port;
     gateway->is_remote = json_is_true(json_object_get(metadata, "is_remote"));
     return 0;
@@ -174,7 +193,7 @@ registry_find(struct arena *arena, const char *name, struct registration *found,
         return -1;
 
     struct registration gateway = { .name = arena_strdup(arena, name) };
-    const char *folder = gateway_folder(arena, name, error), *metadata;
+    const char *folder = registry_folder(arena, name, error), *metadata;
 
     if (folder == NULL || read_text(arena, folder, METADATA_FILE, &metadata, error) < 0)
         return -1;
@@ -218,10 +237,13 @@ static char *
 format_metadata(struct arena *arena, const struct registration *gateway, struct error *error)
 {
     json_error_t problem;
-    json_auto_t *metadata = json_pack_ex(
-        &problem, 0, "{s:s, s:s, s:b, s:i, s:s*, s:s*}", "name", gateway->name, "gateway_endpoint",
-        gateway->endpoint, "is_remote", gateway->is_remote, "gateway_port", gateway->port,
-        "auth_mode", gateway->auth_mode, "nacre_workspace", gateway->workspace);
+    json_auto_t *metadata =
+        json_pack_ex(&problem, 0, "{s:s, s:s, s:b, s:i, s:s*, s:s*, s:s*, s:s*, s:s*, s:s*}",
+                     "name", gateway->name, "gateway_endpoint", gateway->endpoint, "is_remote",
+                     gateway->is_remote, "gateway_port", gateway->port, "auth_mode",
+                     gateway->auth_mode, "nacre_workspace", gateway->workspace, "oidc_issuer",
+                     gateway->oidc.issuer, "oidc_client_id", gateway->oidc.client_id,
+                     "oidc_audience", gateway->oidc.audience, "oidc_scopes", gateway->oidc.scopes);
 
     if (metadata == NULL) {
         error_set(error, ERROR_INVALID_ARGUMENT, "cannot register %s: %s", gateway->name,
@@ -237,7 +259,7 @@ int
 registry_write(const struct registration *gateway, struct error *error)
 {
     cleanup_arena struct arena scratch = { 0 };
-    const char *folder = gateway_folder(&scratch, gateway->name, error);
+    const char *folder = registry_folder(&scratch, gateway->name, error);
     const char *metadata = folder == NULL ? NULL : format_metadata(&scratch, gateway, error);
 
     if (metadata == NULL ||
@@ -256,7 +278,7 @@ int
 registry_remove(const char *name, struct error *error)
 {
     cleanup_arena struct arena scratch = { 0 };
-    const char *folder = gateway_folder(&scratch, name, error);
+    const char *folder = registry_folder(&scratch, name, error);
     const char *selected = folder == NULL ? NULL : read_selection(&scratch, error);
 
     if (selected == NULL)
@@ -267,6 +289,15 @@ registry_remove(const char *name, struct error *error)
     if (text_equal(selected, name) && write_selection(NULL, error) < 0)
         return -1;
     return file_remove_tree(AT_FDCWD, folder, error);
+}
+
+int
+registry_withdraw(const char *name, struct error *error)
+{
+    cleanup_arena struct arena scratch = { 0 };
+    const char *folder = registry_folder(&scratch, name, error);
+
+    return folder == NULL ? -1 : write_text(folder, METADATA_FILE, NULL, error);
 }
 
 int

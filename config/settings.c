@@ -1,208 +1,6 @@
 #include "config/settings.h"
 
-#include <strings.h>
-
-#include "base/host.h"
-#include "base/number.h"
-#include "base/text.h"
-#include "config/registry.h"
-
 #define FIELD(name) offsetof(struct gateway_config, name)
-
-/* The kernel's PID_MAX_LIMIT. */
-#define MAX_IDLE_SECONDS 86400
-#define MAX_PROCESSES 4194304
-
-#define MIN_LIFETIME_MS 4000
-#define MAX_LIFETIME_MS ((uint64_t)3650 * 24 * 3600 * 1000)
-
-static int
-store_text(const struct assignment *to, const char *text)
-{
-    *(const char **)to->field = text;
-    return 0;
-}
-
-static const char *
-resolve_path(const struct assignment *to, const char *path)
-{
-    return path[0] == '/' ? path : arena_printf(to->arena, "%s%s", to->folder, path);
-}
-
-static int
-assign_text(const struct assignment *to, UNUSED struct error *error)
-{
-    return store_text(to, to->text);
-}
-
-static int
-assign_path(const struct assignment *to, UNUSED struct error *error)
-{
-    return store_text(to, resolve_path(to, to->text));
-}
-
-static int
-assign_name(const struct assignment *to, struct error *error)
-{
-    return registry_check_name(to->text, error) < 0 ? -1 : store_text(to, to->text);
-}
-
-static int
-assign_port(const struct assignment *to, struct error *error)
-{
-    uint64_t port;
-
-    if (number_parse(to->text, 0, UINT16_MAX, &port, error) < 0)
-        return -1;
-    *(uint16_t *)to->field = (uint16_t)port;
-    return 0;
-}
-
-static int
-assign_address(const struct assignment *to, struct error *error)
-{
-    const char *address = host_address(to->arena, to->text);
-
-    if (address == NULL)
-        return error_set(error, ERROR_INVALID_ARGUMENT,
-                         "\"%s\" is not an IP address such as 127.0.0.1, 0.0.0.0 or ::", to->text);
-    return store_text(to, address);
-}
-
-/* The store judges the URL. No error repeats it, since it may hold a password. */
-static int
-assign_database(const struct assignment *to, struct error *error)
-{
-    const char *path = text_after(to->text, "sqlite://");
-
-    if (path == NULL)
-        path = text_after(to->text, "sqlite:");
-    if (path == NULL)
-        return store_text(to, to->text);
-    if (*path == '\0')
-        return error_set(error, ERROR_INVALID_ARGUMENT, "a path must follow sqlite:");
-
-    if (!text_equal(path, ":memory:"))
-        path = resolve_path(to, path);
-    return store_text(to, arena_printf(to->arena, "sqlite:%s", path));
-}
-
-static int
-assign_log_level(const struct assignment *to, struct error *error)
-{
-    return log_parse_level(to->text, to->field, error);
-}
-
-static int
-assign_pull_policy(const struct assignment *to, struct error *error)
-{
-    static const struct {
-        const char *spelling;
-        enum config_pull_policy policy;
-    } policies[] = {
-        { "missing", CONFIG_PULL_MISSING },        { "IfNotPresent", CONFIG_PULL_MISSING },
-        { "if_not_present", CONFIG_PULL_MISSING }, { "if-not-present", CONFIG_PULL_MISSING },
-        { "always", CONFIG_PULL_ALWAYS },          { "never", CONFIG_PULL_NEVER },
-    };
-
-    for (size_t i = 0; i < COUNT(policies); i++) {
-        if (strcasecmp(to->text, policies[i].spelling) == 0) {
-            *(enum config_pull_policy *)to->field = policies[i].policy;
-            return 0;
-        }
-    }
-    return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not one of: missing, always, never",
-                     to->text);
-}
-
-static int
-assign_dialect(const struct assignment *to, struct error *error)
-{
-    bool older = text_equal(to->text, "0.0");
-
-    if (!older && !text_equal(to->text, "0.1"))
-        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not one of: 0.0, 0.1", to->text);
-    *(enum config_dialect *)to->field = older ? CONFIG_DIALECT_0_0 : CONFIG_DIALECT_0_1;
-    return 0;
-}
-
-static int
-assign_inference_access(const struct assignment *to, struct error *error)
-{
-    bool needs_rule = text_equal(to->text, "policy");
-
-    if (!needs_rule && !text_equal(to->text, "all"))
-        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not one of: all, policy",
-                         to->text);
-    *(bool *)to->field = needs_rule;
-    return 0;
-}
-
-static int
-assign_processes(const struct assignment *to, struct error *error)
-{
-    return number_parse(to->text, 1, MAX_PROCESSES, to->field, error);
-}
-
-static int
-assign_idle_seconds(const struct assignment *to, struct error *error)
-{
-    return number_parse(to->text, 1, MAX_IDLE_SECONDS, to->field, error);
-}
-
-static int
-assign_count(const struct assignment *to, struct error *error)
-{
-    return number_parse(to->text, 0, UINT32_MAX, to->field, error);
-}
-
-static int
-assign_lifetime(const struct assignment *to, struct error *error)
-{
-    uint64_t *lifetime_ms = to->field;
-
-    if (number_parse_duration(to->text, lifetime_ms, error) < 0)
-        return -1;
-    if (*lifetime_ms < MIN_LIFETIME_MS || *lifetime_ms > MAX_LIFETIME_MS)
-        return error_set(error, ERROR_INVALID_ARGUMENT, "%s is not from 4s to 3650d", to->text);
-    return 0;
-}
-
-static int
-add_text(const struct assignment *to, UNUSED struct error *error)
-{
-    strings_add(to->field, to->arena, to->text);
-    return 0;
-}
-
-static int
-add_driver(const struct assignment *to, struct error *error)
-{
-    struct strings *drivers = to->field;
-
-    if (strings_contain(drivers, to->text))
-        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is listed twice", to->text);
-    strings_add(drivers, to->arena, to->text);
-    return 0;
-}
-
-static int
-add_server_name(const struct assignment *to, struct error *error)
-{
-    const char *name = host_canonical(to->arena, to->text, error);
-
-    if (name == NULL)
-        return -1;
-    strings_add(to->field, to->arena, name);
-    return 0;
-}
-
-static int
-add_path(const struct assignment *to, UNUSED struct error *error)
-{
-    strings_add(to->field, to->arena, resolve_path(to, to->text));
-    return 0;
-}
 
 const struct setting gateway_settings[] = {
     {
@@ -234,6 +32,21 @@ const struct setting gateway_settings[] = {
         .assign = assign_port,
     },
     {
+        /* Kubernetes sets OPENSHELL_SERVICE_PORT in every pod near a Service named openshell. */
+        .flag = { "service-port", 0, "PORT", "OPENSHELL_EXPOSED_SERVICE_PORT",
+                  "Port for exposed services [default: --port plus 10]" },
+        .offset = FIELD(service_port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "enable-loopback-service-http", 0, "BOOL",
+                  "OPENSHELL_ENABLE_LOOPBACK_SERVICE_HTTP",
+                  "On loopback, services ask for no certificate" },
+        .fallback = "true",
+        .offset = FIELD(loopback_service_http),
+        .assign = assign_switch,
+    },
+    {
         .flag = { "drain-seconds", 0, "N", "OPENSHELL_DRAIN_SECONDS",
                   "How long running commands may go on after SIGTERM" },
         .fallback = "20",
@@ -263,9 +76,15 @@ const struct setting gateway_settings[] = {
     },
     {
         .flag = { "db-url", 0, "URL", "OPENSHELL_DB_URL",
-                  "Database, as sqlite:PATH [default: in the state folder]" },
+                  "sqlite:PATH or postgres://... [default: SQLite in the state folder]" },
         .offset = FIELD(db_url),
         .assign = assign_database,
+    },
+    {
+        .flag = { "peer-host", 0, "HOST", "OPENSHELL_PEER_HOST",
+                  "This gateway, to others [default: its address towards the database]" },
+        .offset = FIELD(peer_host),
+        .assign = assign_text,
     },
     {
         .flag = { "tls-cert", 0, "FILE", "OPENSHELL_TLS_CERT",
@@ -299,6 +118,64 @@ const struct setting gateway_settings[] = {
         .assign = assign_lifetime,
     },
     {
+        .flag = { "oidc-issuer", 0, "URL", "OPENSHELL_OIDC_ISSUER",
+                  "OpenID provider whose tokens are taken on --oidc-port" },
+        .offset = FIELD(oidc.issuer),
+        .assign = assign_issuer,
+    },
+    {
+        .flag = { "oidc-port", 0, "PORT", "OPENSHELL_OIDC_PORT",
+                  "Port for callers with a token; 0 picks a free one" },
+        .fallback = "17673",
+        .offset = FIELD(oidc.port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "oidc-audience", 0, "NAME", "OPENSHELL_OIDC_AUDIENCE",
+                  "Whom a token must be for" },
+        .fallback = "openshell-cli",
+        .offset = FIELD(oidc.audience),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "oidc-jwks-ttl", 0, "SECONDS", "OPENSHELL_OIDC_JWKS_TTL",
+                  "How long the issuer's keys are kept" },
+        .fallback = "3600",
+        .offset = FIELD(oidc.jwks_ttl_seconds),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "oidc-roles-claim", 0, "PATH", "OPENSHELL_OIDC_ROLES_CLAIM",
+                  "Where a token has its roles" },
+        .fallback = "realm_access.roles",
+        .offset = FIELD(oidc.roles_claim),
+        .assign = assign_text,
+        .may_be_empty = true,
+    },
+    {
+        .flag = { "oidc-admin-role", 0, "NAME", "OPENSHELL_OIDC_ADMIN_ROLE",
+                  "Role that makes an admin" },
+        .fallback = "openshell-admin",
+        .offset = FIELD(oidc.admin_role),
+        .assign = assign_text,
+        .may_be_empty = true,
+    },
+    {
+        .flag = { "oidc-user-role", 0, "NAME", "OPENSHELL_OIDC_USER_ROLE",
+                  "Role that makes a user" },
+        .fallback = "openshell-user",
+        .offset = FIELD(oidc.user_role),
+        .assign = assign_text,
+        .may_be_empty = true,
+    },
+    {
+        .flag = { "oidc-scopes-claim", 0, "PATH", "OPENSHELL_OIDC_SCOPES_CLAIM",
+                  "Where a token has its scopes, which then count" },
+        .offset = FIELD(oidc.scopes_claim),
+        .assign = assign_text,
+        .may_be_empty = true,
+    },
+    {
         .flag = { "client-max-sandboxes", 0, "N", "OPENSHELL_CLIENT_MAX_SANDBOXES",
                   "Most sandboxes of one client with the role user; 0 is no limit" },
         .fallback = "256",
@@ -317,6 +194,13 @@ const struct setting gateway_settings[] = {
                   "OPENSHELL_GRPC_RATE_LIMIT_WINDOW_SECONDS", "Length of that window" },
         .fallback = "60",
         .offset = FIELD(rate_limit_window_seconds),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "audit-max-records", 0, "N", "OPENSHELL_AUDIT_MAX_RECORDS",
+                  "How many records the audit log keeps; 0 turns it off" },
+        .fallback = "200000",
+        .offset = FIELD(audit_max_records),
         .assign = assign_count,
     },
     {
@@ -347,6 +231,20 @@ const struct setting gateway_settings[] = {
         .assign = assign_processes,
     },
     {
+        .flag = { "warm-sandboxes", 0, "N", "OPENSHELL_WARM_SANDBOXES",
+                  "Most sandboxes to keep ready, for all templates together" },
+        .fallback = "32",
+        .offset = FIELD(warm_sandboxes),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "warm-lifetime", 0, "DURATION", "OPENSHELL_WARM_LIFETIME",
+                  "How long one of those waits before it is replaced" },
+        .fallback = "1h",
+        .offset = FIELD(warm_lifetime_ms),
+        .assign = assign_period,
+    },
+    {
         .flag = { "mount", 0, "HOST:DEST[:ro],...", "OPENSHELL_SANDBOX_MOUNT",
                   "Folders to share with a sandbox that asks for none" },
         .offset = FIELD(mounts),
@@ -361,10 +259,73 @@ const struct setting gateway_settings[] = {
         .is_list = true,
     },
     {
+        .flag = { "lease", 0, "DURATION", "OPENSHELL_SANDBOX_LEASE",
+                  "How long a sandbox that names no lease lasts" },
+        .offset = FIELD(oversight.lease_ms),
+        .assign = assign_period,
+    },
+    {
+        .flag = { "idle-sleep", 0, "DURATION", "OPENSHELL_IDLE_SLEEP",
+                  "Freeze a new sandbox whenever it has been unused for this long" },
+        .offset = FIELD(oversight.idle_sleep_ms),
+        .assign = assign_period,
+    },
+    {
+        .flag = { "require-approval", 0, NULL, "OPENSHELL_REQUIRE_APPROVAL",
+                  "Hold the commands of every new sandbox until an admin decides" },
+        .offset = FIELD(oversight.require_approval),
+        .assign = assign_switch,
+    },
+    {
+        .flag = { "auto-approve", 0, "PATTERN", "OPENSHELL_AUTO_APPROVE",
+                  "Simple commands that need no approval; may be repeated" },
+        .offset = FIELD(oversight.auto_approve),
+        .assign = add_text,
+        .is_list = true,
+        .has_commas = true,
+    },
+    {
+        .flag = { "approval-timeout", 0, "DURATION", "OPENSHELL_APPROVAL_TIMEOUT",
+                  "After this long, no decision means no" },
+        .fallback = "10m",
+        .offset = FIELD(oversight.approval_timeout_ms),
+        .assign = assign_period,
+    },
+    {
+        .flag = { "exec-timeout", 0, "DURATION", "OPENSHELL_EXEC_TIMEOUT",
+                  "Time for a command that names none" },
+        .offset = FIELD(oversight.exec_timeout_ms),
+        .assign = assign_period,
+    },
+    {
+        .flag = { "exec-max-timeout", 0, "DURATION", "OPENSHELL_EXEC_MAX_TIMEOUT",
+                  "Most time for any command" },
+        .offset = FIELD(oversight.exec_max_timeout_ms),
+        .assign = assign_period,
+    },
+    {
+        .flag = { "exec-output", 0, "SIZE", "OPENSHELL_EXEC_OUTPUT",
+                  "Output of a command whose sandbox names no limit" },
+        .offset = FIELD(oversight.exec_output_bytes),
+        .assign = assign_size,
+    },
+    {
+        .flag = { "exec-max-output", 0, "SIZE", "OPENSHELL_EXEC_MAX_OUTPUT",
+                  "Most output of any command" },
+        .offset = FIELD(oversight.exec_max_output_bytes),
+        .assign = assign_size,
+    },
+    {
         .flag = { "provider-key", 0, "FILE", "OPENSHELL_PROVIDER_KEY",
                   "Key that encrypts providers' secrets [default: in the state folder]" },
         .offset = FIELD(provider_key),
         .assign = assign_path,
+    },
+    {
+        .flag = { "export-credentials", 0, NULL, "OPENSHELL_EXPORT_CREDENTIALS",
+                  "Let admins read providers' secrets with GetProviderCredentials" },
+        .offset = FIELD(exports_credentials),
+        .assign = assign_switch,
     },
     {
         .flag = { "inference-access", 0, "all|policy", "OPENSHELL_INFERENCE_ACCESS",
@@ -386,6 +347,111 @@ const struct setting gateway_settings[] = {
         .fallback = "0.1",
         .offset = FIELD(default_dialect),
         .assign = assign_dialect,
+    },
+    {
+        .flag = { "kubeconfig", 0, "FILE", "OPENSHELL_KUBECONFIG",
+                  "The cluster [default: the pod's own, $KUBECONFIG, ~/.kube/config]" },
+        .offset = FIELD(kubernetes.kubeconfig),
+        .assign = assign_path,
+    },
+    {
+        .flag = { "sandbox-namespace", 0, "NAME", "OPENSHELL_SANDBOX_NAMESPACE",
+                  "Namespace of sandboxes' pods [default: that of the credentials]" },
+        .offset = FIELD(kubernetes.namespace),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "supervisor-image", 0, "IMAGE", "OPENSHELL_SUPERVISOR_IMAGE",
+                  "Where the cluster finds the supervisor's image" },
+        .offset = FIELD(kubernetes.supervisor_image),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "link-port", 0, "PORT", "OPENSHELL_LINK_PORT",
+                  "Port that pods dial; 0 picks a free one, and keeps to it" },
+        .fallback = "17671",
+        .offset = FIELD(kubernetes.link_port),
+        .assign = assign_port,
+    },
+    {
+        .flag = { "link-host", 0, "HOST", "OPENSHELL_LINK_HOST",
+                  "This gateway, to pods [default: its address towards the cluster]" },
+        .offset = FIELD(kubernetes.link_host),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "link-address", 0, "HOST:PORT,...", "OPENSHELL_LINK_ADDRESS",
+                  "What pods dial when their gateway is gone, such as a Service" },
+        .offset = FIELD(kubernetes.link_addresses),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-runtime-class", 0, "NAME", "OPENSHELL_POD_RUNTIME_CLASS",
+                  "Runtime class of pods" },
+        .offset = FIELD(kubernetes.runtime_class),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-node-selector", 0, "KEY=VALUE,...", "OPENSHELL_POD_NODE_SELECTOR",
+                  "Labels of the nodes that pods may run on" },
+        .offset = FIELD(kubernetes.node_selector),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-tolerations", 0, "KEY[=VALUE][:EFFECT],...", "OPENSHELL_POD_TOLERATIONS",
+                  "Taints that pods tolerate" },
+        .offset = FIELD(kubernetes.tolerations),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-pull-secrets", 0, "NAME,...", "OPENSHELL_POD_PULL_SECRETS",
+                  "Secrets for pulling images" },
+        .offset = FIELD(kubernetes.pull_secrets),
+        .assign = add_text,
+        .is_list = true,
+    },
+    {
+        .flag = { "pod-storage-class", 0, "NAME", "OPENSHELL_POD_STORAGE_CLASS",
+                  "Class of sandboxes' volumes [default: the cluster's]" },
+        .offset = FIELD(kubernetes.storage_class),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-volume-size", 0, "SIZE", "OPENSHELL_POD_VOLUME_SIZE",
+                  "Size of a sandbox's volume" },
+        .fallback = "2Gi",
+        .offset = FIELD(kubernetes.volume_size),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-user-namespace", 0, "auto|always|never", "OPENSHELL_POD_USER_NAMESPACE",
+                  "Whether a pod has users of its own" },
+        .fallback = "auto",
+        .offset = FIELD(kubernetes.user_namespace),
+        .assign = assign_text,
+    },
+    {
+        .flag = { "pod-schedule-seconds", 0, "N", "OPENSHELL_POD_SCHEDULE_SECONDS",
+                  "How long a pod that fits no node may wait for one" },
+        .fallback = "30",
+        .offset = FIELD(kubernetes.schedule_seconds),
+        .assign = assign_count,
+    },
+    {
+        .flag = { "vm-kernel", 0, "FOLDER", "OPENSHELL_VM_KERNEL",
+                  "The guests' kernel [default: vm-kernel in the state folder]" },
+        .offset = FIELD(vm.kernel),
+        .assign = assign_path,
+    },
+    {
+        .flag = { "vm-accelerator", 0, "auto|kvm|emulation", "OPENSHELL_VM_ACCELERATOR",
+                  "What runs the guests" },
+        .fallback = "auto",
+        .offset = FIELD(vm.accelerator),
+        .assign = assign_accelerator,
     },
     { .flag = { .name = NULL } },
 };

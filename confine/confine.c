@@ -58,16 +58,18 @@ confine_memory(struct error *error)
 
 /* A path that cannot be allowed stays unreadable, and whoever needs it says so. */
 static void
-allow_reading(int ruleset, const char *path)
+allow_paths(int ruleset, const struct strings *paths, uint64_t more_rights)
 {
-    cleanup_fd int fd = open(path, O_PATH | O_CLOEXEC);
-    struct landlock_path_beneath_attr rule = {
-        .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE,
-        .parent_fd = fd,
-    };
+    for (size_t i = 0; i < paths->count; i++) {
+        cleanup_fd int fd = open(paths->items[i], O_PATH | O_CLOEXEC);
+        struct landlock_path_beneath_attr rule = {
+            .allowed_access = LANDLOCK_ACCESS_FS_READ_FILE | more_rights,
+            .parent_fd = fd,
+        };
 
-    if (fd >= 0)
-        (void)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+        if (fd >= 0)
+            (void)syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0);
+    }
 }
 
 static int
@@ -84,8 +86,9 @@ restrict_files(const struct confinement *needs, struct error *error)
     if (ruleset < 0)
         return error_errno(error, "cannot use Landlock");
 
-    for (size_t i = 0; i < needs->readable.count; i++)
-        allow_reading(ruleset, needs->readable.items[i]);
+    allow_paths(ruleset, &needs->readable, 0);
+    allow_paths(ruleset, &needs->runnable, LANDLOCK_ACCESS_FS_EXECUTE);
+    allow_paths(ruleset, &needs->writable, LANDLOCK_ACCESS_FS_WRITE_FILE);
 
     if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
         return error_errno(error, "cannot enter Landlock");

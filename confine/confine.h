@@ -18,6 +18,8 @@ struct allowed_call {
 /* What a program needs, beyond memory, time, and the descriptors that it has or is sent. */
 struct confinement {
     struct strings readable; /* files and folders; those that are missing are passed over */
+    struct strings runnable; /* these two can be read as well */
+    struct strings writable;
     const struct allowed_call *calls;
     size_t n_calls;
     bool needs_landlock; /* else a kernel without it gets a warning */
@@ -27,7 +29,7 @@ struct confinement {
 int confine_memory(struct error *);
 
 /*
- * Before any thread starts. Afterwards the process can write no file, start no program and touch no
- * other process, and it can read files and open sockets only as listed.
+ * Before any thread starts. Afterwards the process can touch no other process, and it can use
+ * files, start programs and open sockets only as listed.
  */
 int confine_access(const struct confinement *, struct error *);

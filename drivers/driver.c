@@ -1,27 +1,35 @@
 #include "drivers/driver.h"
 
-#include "base/buffer.h"
+#include <string.h>
+#include <unistd.h>
+
 #include "base/random.h"
-#include "base/text.h"
-#include "drivers/docker/docker.h"
-#include "drivers/external/external.h"
-#include "drivers/local/local.h"
-#include "drivers/podman/podman.h"
 #include "drivers/shared.h"
 
 #define DEFAULT_SHARED_MEMORY (1024 * MIB)
 
-static const struct driver_type *const types[] = {
-    &local_driver,
-    &docker_driver,
-    &podman_driver,
-    &external_driver,
-};
+/* The first field that asks the driver for what it has no place for, or NULL. */
+static const char *
+misplaced_field(const struct driver_type *type, const struct driver_sandbox *sandbox)
+{
+    if (sandbox->labels.count > 0 && !type->takes_labels)
+        return "spec.template.labels";
+    if (sandbox->annotations.count > 0 && !type->makes_pods)
+        return "spec.template.annotations";
+    if (sandbox->runtime_class != NULL && !type->makes_pods)
+        return "spec.template.runtime_class_name";
+    return NULL;
+}
 
 int
 driver_admit(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
              struct error *error)
 {
+    const char *misplaced = misplaced_field(driver->type, sandbox);
+
+    if (misplaced != NULL)
+        return error_invalid(error, misplaced, "the %s driver has no place for it; leave it out",
+                             driver->type->name);
     if (sandbox->mounts.count > 0 && !driver->type->shares_folders)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the %s driver cannot share the host's folders: upload the files instead",
@@ -51,20 +59,4 @@ driver_supervisor_for_images(const struct driver_settings *settings, struct aren
     const char *plain = arena_printf(arena, "%s-static", settings->supervisor);
 
     return access(plain, F_OK) == 0 ? plain : settings->supervisor;
-}
-
-const struct driver_type *
-driver_find(const char *name, struct error *error)
-{
-    cleanup_buffer struct buffer known = { 0 };
-
-    for (size_t i = 0; i < COUNT(types); i++) {
-        if (text_equal(types[i]->name, name))
-            return types[i];
-        buffer_printf(&known, "%s%s", i == 0 ? "" : ", ", types[i]->name);
-    }
-
-    error_set(error, ERROR_INVALID_ARGUMENT, "driver \"%s\" is not one of: %s", name,
-              buffer_text(&known));
-    return NULL;
 }

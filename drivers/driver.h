@@ -19,6 +19,9 @@
 #include "base/error.h"
 #include "base/mount_list.h"
 
+/* With a sandbox's id: the one place outside its folder where a driver may keep files. */
+#define DRIVER_OUTSIDE_PREFIX "/var/tmp/nacre-"
+
 enum pull_policy {
     PULL_IF_MISSING,
     PULL_ALWAYS,
@@ -53,6 +56,11 @@ struct driver_settings {
     void *context;
 
     const char *state_folder; /* the gateway's, whose tls/ has the link's CA */
+    const struct kubernetes_config *kubernetes;
+    bool is_only_probed; /* a gateway may be running beside it, on the same ports */
+
+    const struct vm_config *vm;
+    const char *local_folder; /* the local driver's, whose images vm shares; it may not exist */
 };
 
 /* A limit of 0 was not asked for. */
@@ -67,8 +75,26 @@ struct driver_sandbox {
     uint32_t max_processes;
     uint32_t gpus;
 
+    /* For its container or pod. Each is empty, or NULL, unless the driver's type takes it. */
+    struct strings labels; /* each KEY=VALUE */
+    struct strings annotations;
+    const char *runtime_class;
+
     struct mount_list mounts; /* empty unless the driver shares folders */
+
+    /* The snapshot whose files `create` gives it, or NULL. Both have one image and disk limit. */
+    const char *snapshot;
+    bool consumes_snapshot; /* nothing else needs the snapshot, so its files may be moved */
 };
+
+/* A copy of a sandbox's files, to be made. */
+struct driver_snapshot {
+    const char *id;  /* a UUID */
+    bool is_lasting; /* it should survive a power cut, which one that is made for a fork need not */
+};
+
+/* The reason of the progress by which `snapshot` may let the sandbox run on before it returns. */
+#define DRIVER_COPIED "Copied"
 
 struct driver_job {
     struct arena arena;    /* for results, and for scratch */
@@ -90,6 +116,7 @@ struct driver_link {
     const char *user;
     const char *workdir;
     struct strings environment;
+    uint32_t former_uid, former_gid; /* as in link.proto's Configure */
 
     /* One for each mount, for the supervisor to confirm. NULL if there can be no doubt. */
     struct driver_folder *folders;
@@ -139,17 +166,25 @@ struct driver_capabilities {
     size_t n_checks;
 };
 
+/* With a UUID after it, names the image that is in that file of the staging folder, as a tar. */
+#define DRIVER_STAGED_IMAGE "localhost/staged-root:"
+
 /* Each driver's own state starts with this. */
 struct driver {
     const struct driver_type *type;
     const struct driver_settings *settings;
-    const char *link_address; /* HOST:PORT that sandboxes dial, for another's `route`; or NULL */
+    const char *link_address;   /* HOST:PORT that sandboxes dial, for another's `route`; or NULL */
+    const char *staging_folder; /* NULL if it takes no staged images */
 };
 
 struct driver_type {
     const char *name;
 
-    bool shares_folders; /* see drivers/shared.h */
+    bool shares_folders;      /* see drivers/shared.h */
+    bool builds_on_snapshots; /* a sandbox needs the snapshot that it came from for all its life */
+
+    bool takes_labels;
+    bool makes_pods; /* and so takes annotations and a runtime class */
 
     /* Its sandboxes are on no gateway's host, so any gateway that runs it can reach them. */
     bool is_remote;
@@ -185,8 +220,30 @@ struct driver_type {
     /* Stops the sandbox and removes all of it. One that does not exist is no error. */
     int (*delete)(struct driver *, struct driver_job *, const char *id, struct error *);
 
+    /*
+     * Gives a stopped sandbox the image that it names now, from its next start, and keeps its
+     * files. After an error it has the old one. NULL if the driver cannot.
+     */
+    int (*change_image)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                        struct error *);
+
     /* The ids of the sandboxes that this gateway has any trace of here. */
     int (*list)(struct driver *, struct driver_job *, struct strings *ids, struct error *);
+
+    /*
+     * Copies the files of a sandbox that is stopped, or whose processes are frozen, but not those
+     * of its shared folders. It is never repeated: what a failure leaves goes to delete_snapshot.
+     * These three are NULL if the driver keeps no snapshots.
+     */
+    int (*snapshot)(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                    const struct driver_snapshot *, struct error *);
+
+    /* One that does not exist is no error. */
+    int (*delete_snapshot)(struct driver *, struct driver_job *, const char *id, struct error *);
+
+    /* The ids of all that this gateway has any trace of here. */
+    int (*list_snapshots)(struct driver *, struct driver_job *, struct strings *ids,
+                          struct error *);
 
     /* NULL if the driver cannot build. Each line of output is progress, with the reason Building.
      */
@@ -219,6 +276,3 @@ uint64_t driver_shared_memory(const struct driver_sandbox *);
 
 /* The path of a supervisor that runs in any image. */
 const char *driver_supervisor_for_images(const struct driver_settings *, struct arena *);
-
-/* NULL, with an error that lists the drivers, if there is none of that name. */
-const struct driver_type *driver_find(const char *name, struct error *);

@@ -22,6 +22,7 @@ struct transfer {
 
     CURL *easy;
     struct curl_slist *headers;
+    struct curl_slist *detours;
     char reason[CURL_ERROR_SIZE];
     int64_t last_moved_ms;
     int64_t last_excused_ms;
@@ -129,30 +130,55 @@ on_room(char *data, UNUSED size_t one, size_t size, void *context)
 }
 
 static void
-set_route(CURL *easy, const struct http_request *request)
+set_route(struct transfer *transfer)
 {
+    const struct http_request *request = transfer->request;
+    CURL *easy = transfer->easy;
     bool secure = text_after(request->url, "https:") != NULL;
 
     curl_easy_setopt(easy, CURLOPT_URL, request->url);
     curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
     curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
     curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)HTTP_CONNECT_MS);
-    if (request->unix_socket != NULL || http_is_loopback(request->url))
+    if (request->proxy != NULL)
+        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy);
+    else if (request->unix_socket != NULL || http_is_loopback(request->url))
         curl_easy_setopt(easy, CURLOPT_PROXY, "");
+
+    if (request->connect_to != NULL) {
+        cleanup_free char *detour = xasprintf("::%s", request->connect_to);
+
+        transfer->detours = must_allocate(curl_slist_append(NULL, detour));
+        curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transfer->detours);
+    }
 
     curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
     curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)HTTP_MAX_REDIRECTS);
     curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
+}
 
-    if (request->tls.authority != NULL) {
-        curl_easy_setopt(easy, CURLOPT_CAINFO, request->tls.authority);
-        if (!request->tls.with_system)
-            curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
-    }
-    curl_easy_setopt(easy, CURLOPT_SSLCERT, request->tls.certificate);
-    curl_easy_setopt(easy, CURLOPT_SSLKEY, request->tls.key);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, request->tls.unverified ? 0L : 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, request->tls.unverified ? 0L : 2L);
+static void
+set_pem(CURL *easy, const struct http_tls *tls, CURLoption as_path, CURLoption as_text,
+        const char *pem)
+{
+    if (pem != NULL && tls->is_text)
+        curl_easy_setopt(easy, as_text,
+                         &((struct curl_blob){ (char *)pem, strlen(pem), CURL_BLOB_COPY }));
+    else if (pem != NULL)
+        curl_easy_setopt(easy, as_path, pem);
+}
+
+static void
+set_tls(CURL *easy, const struct http_tls *tls)
+{
+    set_pem(easy, tls, CURLOPT_CAINFO, CURLOPT_CAINFO_BLOB, tls->authority);
+    set_pem(easy, tls, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, tls->certificate);
+    set_pem(easy, tls, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, tls->key);
+    if (tls->authority != NULL && !tls->with_system)
+        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->unverified ? 0L : 1L);
+    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->unverified ? 0L : 2L);
 }
 
 static void
@@ -285,7 +311,8 @@ http_send(struct http *http, const struct http_request *request, struct http_res
     curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
     curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
     curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
-    set_route(easy, request);
+    set_route(&transfer);
+    set_tls(easy, &request->tls);
     set_method(&transfer);
 
     int result = set_headers(&transfer);
@@ -297,6 +324,7 @@ http_send(struct http *http, const struct http_request *request, struct http_res
 
     curl_easy_cleanup(easy);
     curl_slist_free_all(transfer.headers);
+    curl_slist_free_all(transfer.detours);
     return result;
 }
 

@@ -28,6 +28,7 @@ struct http_tls {
     const char *key;
     bool unverified;
     bool with_system; /* the system's authorities count too */
+    bool is_text;     /* the three are the files' contents */
 };
 
 /* Only the URL is required. */
@@ -35,6 +36,8 @@ struct http_request {
     const char *method; /* GET if NULL */
     const char *url;
     const char *unix_socket;
+    const char *proxy;      /* a URL, in place of the variables' */
+    const char *connect_to; /* HOST:PORT to dial in place of the URL's, which is still verified */
     struct http_tls tls;
 
     /* "Name: value". Authorization does not follow a redirect to another host, port or scheme. */

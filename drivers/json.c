@@ -69,3 +69,14 @@ json_strings_at(struct arena *arena, const json_t *object, const char *path)
     }
     return strings;
 }
+
+void
+json_add_pairs(json_t *object, const struct strings *pairs)
+{
+    for (size_t i = 0; i < pairs->count; i++) {
+        const char *pair = pairs->items[i];
+        size_t length = strcspn(pair, "=");
+
+        json_object_setn_new(object, pair, length, json_string(pair + length + 1));
+    }
+}

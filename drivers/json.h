@@ -23,3 +23,6 @@ const char *json_text_at(const json_t *object, const char *path);
 
 /* Copies of the strings in the array there. */
 struct strings json_strings_at(struct arena *, const json_t *object, const char *path);
+
+/* Sets a key of the object for each KEY=VALUE. */
+void json_add_pairs(json_t *object, const struct strings *pairs);

@@ -6,9 +6,8 @@
 #include "base/file.h"
 #include "base/path.h"
 #include "base/text.h"
-#include "drivers/engine/share.h"
 
-/* Where engines keep sockets, keys and containers, whether or not this gateway uses them. */
+/* Where engines and gateways keep sockets, keys and containers, used by this one or not. */
 static const struct {
     const char *variable; /* that the path starts with; or NULL */
     const char *path;
@@ -25,15 +24,17 @@ static const struct {
     { NULL, "/var/lib/containers" },
     { NULL, "/var/lib/docker" },
     { NULL, "/var/run/docker.sock" },
-    { NULL, SHARE_OUTSIDE_PREFIX },
+    { NULL, DRIVER_OUTSIDE_PREFIX },
     { "CONTAINER_HOST", "" },
     { "DOCKER_CERT_PATH", "" },
     { "DOCKER_CONFIG", "" },
     { "DOCKER_HOST", "" },
+    { "HOME", "/.config/openshell" },
     { "HOME", "/.docker" },
     { "HOME", "/.kube" },
     { "HOME", "/.local/share/containers" },
     { "HOME", "/.local/share/docker" },
+    { "HOME", "/.local/state/openshell" },
     { "KUBECONFIG", "" },
     { "XDG_RUNTIME_DIR", "/docker.sock" },
     { "XDG_RUNTIME_DIR", "/podman" },
@@ -129,7 +130,7 @@ static int
 check_folder(const char *host, const struct strings *guarded, struct arena *arena,
              struct error *error)
 {
-    const char *after_prefix = text_after(host, SHARE_OUTSIDE_PREFIX);
+    const char *after_prefix = text_after(host, DRIVER_OUTSIDE_PREFIX);
     struct stat folder, other;
 
     if (shared_examine(host, &folder, error) < 0)

@@ -72,6 +72,11 @@ confine_proxy(const Egress__Operator *variables, bool needs_landlock, struct err
     /* This reads the system's configuration of OpenSSL while that is still possible. */
     OPENSSL_init_crypto(OPENSSL_INIT_LOAD_CONFIG, NULL);
 
-    const struct confinement needs = { paths, calls, COUNT(calls), needs_landlock };
+    const struct confinement needs = {
+        .readable = paths,
+        .calls = calls,
+        .n_calls = COUNT(calls),
+        .needs_landlock = needs_landlock,
+    };
     return confine_access(&needs, error);
 }

@@ -19,7 +19,11 @@ judge_address(const struct dial *dial, const struct address *address, struct rul
 
     struct policy_decision decision =
         policy_decide_address(settings.policy, &dial->connection, address);
-    return decision.verdict == POLICY_DENY ? ruling_from_policy(ruling, &decision) : 0;
+    if (decision.verdict != POLICY_DENY)
+        return 0;
+
+    ruling->address = *address;
+    return ruling_from_policy(ruling, &decision);
 }
 
 /* A proxy may resolve the name itself only if the policy takes it at any ordinary address. */

@@ -38,6 +38,7 @@ exchange_free(struct exchange *exchange)
     n_exchanges--;
 
     buffer_free(&exchange->upload.data);
+    buffer_free(&exchange->whole_body);
     buffer_free(&exchange->download.data);
     arena_free(&exchange->plan.arena);
     arena_free(&exchange->arena);
@@ -146,11 +147,31 @@ locate(struct exchange *exchange, struct ruling *ruling)
     return 0;
 }
 
+static bool
+awaits_body(const struct exchange *exchange)
+{
+    return exchange->plan.body_limit > 0 && !exchange->has_whole_body;
+}
+
+static int
+check_size(const struct exchange *exchange, struct ruling *ruling)
+{
+    const struct plan *plan = &exchange->plan;
+
+    if (exchange->upload.data.size <= plan->body_limit &&
+        exchange->request.length <= (int64_t)plan->body_limit)
+        return 0;
+    return ruling_set(ruling, RULING_TOO_LARGE, POLICY_TOO_LARGE "; %s", plan->body_limit,
+                      plan->limit_advice);
+}
+
 static int
 judge(struct exchange *exchange, struct ruling *ruling)
 {
+    struct slice body = { exchange->whole_body.data, exchange->whole_body.size };
+
     return judge_request(&exchange->subject.connection, &exchange->url, &exchange->request,
-                         &exchange->plan, ruling);
+                         exchange->has_whole_body ? &body : NULL, &exchange->plan, ruling);
 }
 
 void
@@ -167,10 +188,13 @@ exchange_begin(struct exchange *exchange)
     } else if (n_exchanges > MAX_EXCHANGES) {
         exchange_fail(exchange, RULING_BUSY, "the sandbox has more than %d requests open",
                       MAX_EXCHANGES);
-    } else if (result < 0 || judge(exchange, &ruling) < 0) {
+    } else if (result < 0 || judge(exchange, &ruling) < 0 ||
+               (awaits_body(exchange) && check_size(exchange, &ruling) < 0)) {
         exchange_refuse(exchange, &ruling);
     } else {
-        gateway_report(&exchange->subject, &ruling);
+        exchange->is_logged = !awaits_body(exchange);
+        if (exchange->is_logged)
+            gateway_report(&exchange->subject, &ruling);
         exchange->stage = EXCHANGE_HELD;
         exchange->deadline_ms = loop_now() + HOLD_MS;
     }
@@ -184,27 +208,68 @@ exchange_review(struct exchange *exchange)
     if (exchange->stage == EXCHANGE_READING || exchange->stage == EXCHANGE_REFUSED)
         return;
 
+    /* There is no body to miss. */
+    if (exchange->stage == EXCHANGE_SENT && !exchange->has_body)
+        exchange->has_whole_body = true;
+
     if (judge(exchange, &ruling) < 0) {
         exchange_refuse(exchange, &ruling);
     } else if (exchange->response.status == 101 && exchange->plan.head.upgrade == NULL) {
         exchange_fail(exchange, RULING_DENIED,
                       "requests now have rules, under which the only upgrade is to WebSocket");
+    } else if (exchange->stage == EXCHANGE_SENT && exchange->plan.judges_body &&
+               awaits_body(exchange)) {
+        exchange_fail(exchange, RULING_DENIED, "bodies now have rules, and this one went unread");
     } else if (exchange->stage == EXCHANGE_QUEUED) {
         /* The route may lead elsewhere now, and its key with it. */
         upstream_leave(exchange);
+        if (awaits_body(exchange))
+            exchange->stage = EXCHANGE_HELD;
+    } else if (!exchange->is_logged && !awaits_body(exchange)) {
+        gateway_report(&exchange->subject, &ruling);
+        exchange->is_logged = true;
     }
 }
 
 bool
 exchange_is_gathering(const struct exchange *exchange)
 {
-    return exchange->stage == EXCHANGE_HELD && exchange->plan.is_inference;
+    return exchange->stage == EXCHANGE_HELD &&
+           (exchange->plan.is_inference || awaits_body(exchange));
+}
+
+/* Judges the request again once its body is whole. */
+static bool
+step_gathering(struct exchange *exchange)
+{
+    struct body *upload = &exchange->upload;
+    struct ruling ruling;
+
+    if (check_size(exchange, &ruling) < 0) {
+        exchange_refuse(exchange, &ruling);
+        return true;
+    }
+    if (upload->state != BODY_ENDED)
+        return false;
+
+    buffer_move(&exchange->whole_body, &upload->data, upload->data.size);
+    upload->trailers.count = 0;
+    exchange->has_whole_body = exchange->is_logged = true;
+
+    if (judge(exchange, &ruling) < 0)
+        exchange_refuse(exchange, &ruling);
+    else
+        gateway_report(&exchange->subject, &ruling);
+    return true;
 }
 
 static bool
 step_held(struct exchange *exchange)
 {
     const struct body *upload = &exchange->upload;
+
+    if (awaits_body(exchange))
+        return step_gathering(exchange);
 
     if (exchange->plan.is_inference) {
         if (upload->data.size > INFERENCE_MAX_BODY ||
@@ -263,6 +328,10 @@ exchange_commit(struct exchange *exchange)
     struct buffer *body = &exchange->upload.data;
     struct ruling ruling;
 
+    if (exchange->plan.body.size > 0) {
+        buffer_append(body, exchange->plan.body.data, exchange->plan.body.size);
+        exchange->plan.head.length = (int64_t)body->size;
+    }
     if (exchange->plan.is_inference && text_equal(exchange->request.method, "POST")) {
         if (inference_set_model(body, settings.source->inference->model, &ruling) < 0) {
             exchange_refuse(exchange, &ruling);

@@ -29,6 +29,11 @@ struct exchange {
     struct subject subject;
     struct plan plan;
 
+    /* The upload as it came, once a plan has asked for all of it. */
+    struct buffer whole_body;
+    bool has_whole_body;
+    bool is_logged;
+
     struct head response; /* its status is 0 until it is there */
     struct body download;
 
@@ -53,7 +58,7 @@ struct exchange {
 struct exchange *exchange_new(struct client *);
 void exchange_free(struct exchange *); /* takes NULL */
 
-/* Judges and logs the request, once its head is there. */
+/* Judges the request once its head is there, and logs that unless its body has a say too. */
 void exchange_begin(struct exchange *);
 
 /* Finds it a server when it is ready for one, and keeps its deadline. */

@@ -1,10 +1,8 @@
 #include "egress/gateway.h"
 
 #include "base/clock.h"
-#include "base/log.h"
 #include "base/text.h"
-#include "egress/net/loop.h"
-#include "proto/channel.h"
+#include "egress/net/uplink.h"
 
 #define DECISION_BURST 1000
 #define MS_PER_DECISION 10
@@ -16,9 +14,7 @@
 #define BATCH_AFTER 50
 #define BATCH_MS 20
 
-static struct frame_stream stream;
 static struct task *task;
-static struct watch *watch;
 static void (*deliver)(const Egress__Down *, struct frame_fds *);
 
 /* When each allowance will be whole again. A flood of allowed requests cannot hide a denial. */
@@ -28,40 +24,10 @@ static int64_t others_whole_ms;
 static uint64_t dropped;
 static int64_t dropped_due_ms;
 
-static _Noreturn void
-channel_ended(const struct error *error)
-{
-    if (error->code != ERROR_UNAVAILABLE)
-        log_fatal("nacre-egress: %s", error->message);
-
-    /* Not exit: that would wait for threads which a resolver may hold for long. */
-    _exit(0);
-}
-
-static void
-flush(void)
-{
-    struct error error;
-
-    if (frame_flush(&stream, &error) < 0)
-        channel_ended(&error);
-    watch_want(watch, true, stream.backlog > 0);
-}
-
-static void
-queue(const Egress__Up *message)
-{
-    struct error error;
-
-    if (channel_queue(&stream, message, NULL, &error) < 0)
-        channel_ended(&error);
-}
-
 void
 gateway_send(const Egress__Up *message)
 {
-    queue(message);
-    flush();
+    uplink_send(message);
 }
 
 static void
@@ -72,14 +38,14 @@ send_decision(Egress__Decision *decision)
     decision->time_ms = clock_wall_ms();
     message.body_case = EGRESS__UP__BODY_DECISION;
     message.decision = decision;
-    queue(&message);
+    uplink_queue(&message);
 
     bool is_one_of_many = decision->verdict == EGRESS__VERDICT__VERDICT_ALLOWED &&
                           allowed_whole_ms - loop_now() > BATCH_AFTER * MS_PER_DECISION;
     if (is_one_of_many)
         (void)task_due(task, loop_now() + BATCH_MS);
     else
-        flush();
+        uplink_flush();
 }
 
 static void
@@ -100,16 +66,11 @@ receive_one(void)
 {
     cleanup_arena struct arena arena = { 0 };
     cleanup_frame_fds struct frame_fds fds = { 0 };
-    struct error error;
-    void *message;
+    const Egress__Down *message = uplink_receive(&egress__down__descriptor, &arena, &fds);
 
-    int result =
-        channel_receive(&stream, &egress__down__descriptor, &arena, &message, &fds, &error);
-    if (result < 0)
-        channel_ended(&error);
-    if (result > 0)
+    if (message != NULL)
         deliver(message, &fds);
-    return result > 0;
+    return message != NULL;
 }
 
 static void
@@ -118,8 +79,8 @@ run(UNUSED void *context)
     while (receive_one())
         continue;
 
-    flush();
-    if (dropped > 0 && stream.backlog < MAX_BACKLOG && task_due(task, dropped_due_ms))
+    uplink_flush();
+    if (dropped > 0 && uplink_backlog() < MAX_BACKLOG && task_due(task, dropped_due_ms))
         report_dropped();
 }
 
@@ -127,16 +88,15 @@ void
 gateway_open(int fd, void (*received)(const Egress__Down *, struct frame_fds *))
 {
     deliver = received;
-    frame_stream_open(&stream, fd, FRAME_MAX_SIZE);
     task = task_new(run, NULL);
-    watch = watch_open(task, fd);
-    watch_want(watch, true, false);
+    uplink_open("nacre-egress", fd, task, false);
 }
 
 static bool
 spend(int64_t *whole_ms)
 {
-    if (*whole_ms - loop_now() >= DECISION_BURST * MS_PER_DECISION || stream.backlog >= MAX_BACKLOG)
+    if (*whole_ms - loop_now() >= DECISION_BURST * MS_PER_DECISION ||
+        uplink_backlog() >= MAX_BACKLOG)
         return false;
 
     *whole_ms = MAX(*whole_ms, loop_now()) + MS_PER_DECISION;
@@ -162,8 +122,13 @@ verdict_of(enum ruling_kind kind)
 void
 gateway_report(const struct subject *subject, const struct ruling *ruling)
 {
+    static const Egress__Gap gaps[] = {
+        [POLICY_GAP_CONNECTION] = EGRESS__GAP__GAP_CONNECTION,
+        [POLICY_GAP_REQUEST] = EGRESS__GAP__GAP_REQUEST,
+        [POLICY_GAP_ADDRESS] = EGRESS__GAP__GAP_ADDRESS,
+    };
     Egress__Decision decision = EGRESS__DECISION__INIT;
-    char binary[MAX_TEXT_SIZE], path[MAX_TEXT_SIZE];
+    char binary[MAX_TEXT_SIZE], path[MAX_TEXT_SIZE], address[ADDRESS_TEXT_SIZE] = "";
 
     if (!spend(ruling->kind == RULING_ALLOWED ? &allowed_whole_ms : &others_whole_ms)) {
         if (dropped++ == 0) {
@@ -175,6 +140,8 @@ gateway_report(const struct subject *subject, const struct ruling *ruling)
 
     text_escape(binary, sizeof(binary), subject->connection.binary);
     text_escape(path, sizeof(path), subject->path != NULL ? subject->path : "");
+    if (ruling->gap == POLICY_GAP_ADDRESS)
+        address_format(&ruling->address, address);
 
     decision.verdict = verdict_of(ruling->kind);
     decision.binary = binary;
@@ -185,5 +152,8 @@ gateway_report(const struct subject *subject, const struct ruling *ruling)
     decision.path = path;
     decision.rule = ruling->rule;
     decision.reason = ruling->reason;
+    decision.is_about_content = ruling->is_about_content;
+    decision.gap = gaps[ruling->gap];
+    decision.address = address;
     send_decision(&decision);
 }

@@ -11,6 +11,7 @@
 #include "egress/net/loop.h"
 #include "egress/net/proxy.h"
 #include "egress/net/tls.h"
+#include "egress/net/traffic.h"
 #include "egress/rules/settings.h"
 #include "egress/session/session.h"
 
@@ -44,6 +45,16 @@ restart_idleness(void)
     tell_if_idle(NULL);
 }
 
+static void
+tell_of_traffic(bool is_quiet)
+{
+    Egress__Up message = EGRESS__UP__INIT;
+
+    message.body_case = EGRESS__UP__BODY_IS_QUIET;
+    message.is_quiet = is_quiet;
+    gateway_send(&message);
+}
+
 static int
 set_up(const Egress__Configure *first, struct error *error)
 {
@@ -51,6 +62,8 @@ set_up(const Egress__Configure *first, struct error *error)
     const Egress__Operator *variables = first->operator_ != NULL ? first->operator_ : &unset;
     const LandlockPolicy *landlock = first->policy != NULL ? first->policy->landlock : NULL;
 
+    if (first->quiet_ms != 0)
+        traffic_watch((int64_t)first->quiet_ms, tell_of_traffic);
     proxy_configure(variables);
     tls_set_roots(variables->ssl_cert_file, variables->ssl_cert_dir);
     return confine_proxy(
@@ -95,6 +108,7 @@ received(const Egress__Down *message, struct frame_fds *fds)
     } else if (message->body_case == EGRESS__DOWN__BODY_CONNECTION && settings.source != NULL &&
                fds->count == 1) {
         n_connections++;
+        traffic_note();
         session_start(message->connection, take_fd(&fds->fd[0]), restart_idleness);
     } else {
         log_fatal("nacre-egress: the gateway sent a message that is out of place");

@@ -1,4 +1,5 @@
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc)
+pkg_check_modules(POSTGRES REQUIRED IMPORTED_TARGET libpq)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
 find_package(OpenSSL 3 REQUIRED)
@@ -7,13 +8,22 @@ find_package(Threads REQUIRED)
 # Everything but main, so that the unit tests can link it too.
 add_library(gateway STATIC
     access/allowance.c
+    access/bearer.c
     access/clients.c
     access/gate.c
+    access/issuer.c
+    access/token_scopes.c
     access/workspaces.c
+    api/audit.c
+    api/audit_verify.c
+    api/approvals.c
+    api/clearance.c
     api/clients.c
     api/commit.c
     api/config.c
     api/config_update.c
+    api/draft_decisions.c
+    api/drafts.c
     api/enrolment.c
     api/exec.c
     api/explain.c
@@ -22,23 +32,56 @@ add_library(gateway STATIC
     api/gateway.c
     api/images.c
     api/inference.c
+    api/leases.c
     api/members.c
     api/metadata.c
     api/methods.c
     api/page.c
     api/probe.c
     api/provider_change.c
+    api/provider_credentials.c
+    api/provider_profiles.c
+    api/provider_refresh.c
     api/providers.c
     api/receipts.c
     api/sandbox_create.c
+    api/sandbox_fork.c
     api/sandbox_providers.c
+    api/sandbox_update.c
     api/sandboxes.c
     api/scope.c
+    api/services.c
+    api/snapshots.c
     api/ssh_sessions.c
+    api/staging.c
+    api/templates.c
     api/waiter.c
     api/watch.c
     api/workspaces.c
+    audit/batch.c
+    audit/calls.c
+    audit/chain.c
+    audit/entry.c
+    audit/fields.c
+    audit/reader.c
+    audit/redact.c
+    audit/roll.c
+    audit/rows.c
+    audit/spool.c
+    backup/backup.c
+    backup/control.c
+    backup/control_server.c
+    backup/inventory.c
+    backup/pending.c
+    backup/restore.c
+    backup/target.c
+    backup/transfer.c
     child.c
+    cluster/cluster.c
+    cluster/dispatch.c
+    cluster/locate.c
+    cluster/replicas.c
+    cluster/succession.c
     doctor.c
     drain.c
     drivers.c
@@ -47,21 +90,42 @@ add_library(gateway STATIC
     egress/decisions.c
     egress/egress.c
     egress/lookups.c
+    egress/ocsf.c
+    egress/ocsf_file.c
     egress/operator.c
     egress/targets.c
     generate_certs.c
+    import_command.c
     loop.c
     monitor/monitor.c
     monitor/pages.c
     monitor/tally.c
+    nudge.c
+    oversight/approvals.c
+    oversight/hold.c
+    oversight/lease.c
+    oversight/quota.c
+    oversight/requirement.c
+    oversight/terms.c
     peer.c
     policy/change.c
+    policy/drafting.c
+    policy/drafts.c
     policy/effective.c
     policy/ledger.c
+    policy/review.c
+    policy/scene.c
+    policy/sightings.c
+    provider/binding.c
     provider/draft.c
     provider/endpoints.c
     provider/grant.c
+    provider/oauth.c
+    provider/profile_check.c
+    provider/profiles.c
     provider/provider.c
+    provider/readiness.c
+    provider/refresh.c
     provider/route.c
     provider/rules.c
     provider/vault.c
@@ -70,33 +134,66 @@ add_library(gateway STATIC
     rpc/call.c
     rpc/caller.c
     rpc/certificates.c
+    rpc/channel.c
+    rpc/conduit.c
+    rpc/core.c
+    rpc/incoming.c
     rpc/linger.c
+    rpc/relay.c
     rpc/server.c
+    rpc/strangers.c
     rpc/status.c
     sandbox/command.c
     sandbox/describe.c
+    sandbox/freeze.c
+    sandbox/held_main.c
+    sandbox/handover.c
     sandbox/journal.c
     sandbox/lender.c
     sandbox/lifecycle.c
     sandbox/link.c
+    sandbox/mirror.c
     sandbox/recovery.c
+    sandbox/restart.c
     sandbox/sandbox.c
     sandbox/sharing.c
+    sandbox/sleep.c
     sandbox/spec.c
     sandbox/steps.c
     sandbox/supervision.c
+    service_manager.c
+    service/address.c
+    service/exposure.c
+    service/port.c
+    service/visit.c
+    snapshot/catalogue.c
+    snapshot/origin.c
+    snapshot/sweep.c
+    snapshot/taking.c
     store/collection.c
+    store/database.c
     store/migrations.c
+    store/news.c
+    store/postgres.c
+    store/postgres_news.c
+    store/sql.c
     store/sqlite.c
     store/store.c
+    template/pool.c
+    template/shares.c
+    template/spare.c
+    template/templates.c
+    template/workload.c
+    subcommand.c
     tls.c
     tunnel/session.c
     tunnel/ssh.c
     worker.c
 )
 target_link_libraries(gateway
-    PUBLIC base certs config drivers files http policy proto
-    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
+    PUBLIC base certs config drivers files http oidc policy proto
+    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::POSTGRES PkgConfig::SQLITE
+            PkgConfig::UV Threads::Threads)
 
 add_executable(openshell-gateway main.c)
 target_link_libraries(openshell-gateway PRIVATE gateway)

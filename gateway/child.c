@@ -15,6 +15,7 @@
 #define GRACE_MS 1000
 
 struct child {
+    LIST_ENTRY(child) entry; /* while it has `exit` */
     const char *program;
 
     /* The worker's, while `starting`. */
@@ -26,6 +27,8 @@ struct child {
     struct poller *exit;
     struct timer *grace;
 };
+
+static LIST_HEAD(, child) running;
 
 /* The gateway's own descriptors have the lowest numbers, so no channel is in another's place. */
 static int
@@ -135,6 +138,7 @@ exited(void *context, UNUSED int events)
         log_warn("%s %d ended with %s %d", child->program, end.si_pid,
                  end.si_code == CLD_EXITED ? "status" : "signal", end.si_status);
 
+    LIST_REMOVE(child, entry);
     poller_free(child->exit);
     close_fd(&child->pidfd);
     see_out(child);
@@ -147,6 +151,7 @@ started(void *context)
 
     child->starting = false;
     if (child->pidfd >= 0) {
+        LIST_INSERT_HEAD(&running, child, entry);
         child->exit = poller_new(child->pidfd, exited, child);
         poller_want(child->exit, POLLER_READ);
     }
@@ -188,4 +193,15 @@ child_end(struct child *child)
 
     child->released = true;
     see_out(child);
+}
+
+void
+child_kill_all(void)
+{
+    struct child *child;
+
+    LIST_FOREACH(child, &running, entry) {
+        kill_child(child);
+        (void)waitid(P_PIDFD, (id_t)child->pidfd, &(siginfo_t){ 0 }, WEXITED);
+    }
 }

@@ -15,3 +15,6 @@ struct child *child_start(const char *program, int *channels, size_t count, stru
 
 /* The channels have been closed. A child that does not end soon after is killed. Takes NULL. */
 void child_end(struct child *);
+
+/* Blocks. For a gateway that is about to exec, which would leave them as zombies. */
+void child_kill_all(void);

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "drivers/types.h"
 #include "proto/wire.h"
 
 void
@@ -55,6 +56,10 @@ probe(const struct gateway_config *config, const char *name, struct driver_job *
         .default_image = config->sandbox_image,
         .external_socket = config->compute_driver_socket,
         .changed = ignore_change,
+        .kubernetes = &config->kubernetes,
+        .is_only_probed = true,
+        .vm = &config->vm,
+        .local_folder = folder,
     };
     struct error ignored;
 

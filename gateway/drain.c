@@ -32,7 +32,20 @@ drain_call_began(const struct rpc_method *method)
 void
 drain_call_ended(const struct rpc_method *method)
 {
-    if (is_waited_for(method) && --drain.open_calls == 0 && drain.done != NULL)
+    if (is_waited_for(method))
+        drain_release();
+}
+
+void
+drain_hold(void)
+{
+    drain.open_calls++;
+}
+
+void
+drain_release(void)
+{
+    if (--drain.open_calls == 0 && drain.done != NULL)
         timer_start(drain.timer, LINGER_MS);
 }
 

@@ -11,6 +11,10 @@
 void drain_call_began(const struct rpc_method *);
 void drain_call_ended(const struct rpc_method *);
 
+/* For work of the gateway's own that the next start could not finish. */
+void drain_hold(void);
+void drain_release(void);
+
 /* Takes no more calls. Runs `done` once, when the last has ended or the time is up. */
 void drain_begin(uint64_t limit_ms, loop_callback *done);
 

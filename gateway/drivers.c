@@ -4,6 +4,8 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "config/folders.h"
+#include "drivers/types.h"
+#include "gateway/cluster/succession.h"
 #include "gateway/loop.h"
 #include "gateway/store/store.h"
 #include "nacre/records.pb-c.h"
@@ -94,7 +96,11 @@ load_gateway_id(struct error *error)
         STORE_INSERT,
         { .kind = "gateway", .workspace = "", .name = "self", .body = wire_pack(&record, arena) },
     };
-    return store_write_now(&change, error) < 0 ? NULL : record.id;
+    if (store_write_now(&change, error) == 0)
+        return record.id;
+
+    /* Another gateway was quicker. */
+    return error->code == ERROR_ALREADY_EXISTS ? load_gateway_id(error) : NULL;
 }
 
 static struct strings
@@ -124,17 +130,24 @@ private_paths(const struct gateway_config *config)
     return paths;
 }
 
+/* Under the id, so that a gateway with another database never takes these for its own leaks. */
+static const char *
+folder_of(const struct driver_settings *settings, const char *name)
+{
+    return arena_printf(&drivers.arena, "%s/%s/%s", settings->state_folder, settings->gateway_id,
+                        name);
+}
+
 static int
-open_slot(struct slot *slot, const char *name, const char *state_folder, struct error *error)
+open_slot(struct slot *slot, const char *name, struct error *error)
 {
     const struct driver_type *type = driver_find(name, error);
 
     if (type == NULL)
         return -1;
 
-    /* Under the id, so that a gateway with another database never takes these for its own leaks. */
-    slot->settings.folder =
-        arena_printf(&drivers.arena, "%s/%s/%s", state_folder, slot->settings.gateway_id, name);
+    slot->settings.folder = folder_of(&slot->settings, name);
+    slot->settings.local_folder = folder_of(&slot->settings, "local");
     slot->settings.context = slot;
     if (file_make_folders(AT_FDCWD, slot->settings.folder, 0700, error) < 0)
         return -1;
@@ -158,7 +171,10 @@ drivers_open(const struct gateway_config *config,
         .external_socket = config->compute_driver_socket,
         .private_paths = private_paths(config),
         .changed = post_change,
+        .route = store_is_shared() ? succession_route : NULL,
         .state_folder = config->state_folder,
+        .kubernetes = &config->kubernetes,
+        .vm = &config->vm,
     };
 
     if ((settings.gateway_id = load_gateway_id(error)) == NULL ||
@@ -171,7 +187,7 @@ drivers_open(const struct gateway_config *config,
     drivers.slots = arena_alloc(&drivers.arena, drivers.names.count, sizeof(struct slot));
     for (size_t i = 0; i < drivers.names.count; i++) {
         drivers.slots[i].settings = settings;
-        if (open_slot(&drivers.slots[i], drivers.names.items[i], config->state_folder, error) < 0)
+        if (open_slot(&drivers.slots[i], drivers.names.items[i], error) < 0)
             return -1;
     }
     return 0;

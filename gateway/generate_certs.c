@@ -1,11 +1,11 @@
-#include "gateway/generate_certs.h"
-
+/* `openshell-gateway generate-certs`. */
 #include "base/file.h"
 #include "base/log.h"
 #include "base/options.h"
 #include "base/text.h"
 #include "certs/bundle.h"
 #include "config/folders.h"
+#include "gateway/subcommand.h"
 
 #define LIFETIME_MS (730 * CERTS_DAY_MS)
 #define MAX_PEM_SIZE MIB
@@ -14,22 +14,8 @@ static const struct flag flags[] = {
     { "output-dir", 0, "FOLDER", NULL, "Where the files go" },
     { "server-san", 0, "NAME,...", NULL, "More names or addresses for the server's certificate" },
     { "dry-run", 0, NULL, NULL, "Print new certificates and keys, and write nothing" },
-    { "help", 'h', NULL, NULL, "Print this help" },
     { 0 },
 };
-
-static void
-print_help(void)
-{
-    (void)puts(
-        "Makes a CA, a server's certificate and an administrator's, for use with --tls-cert,\n"
-        "--tls-key and --tls-client-ca. A later run keeps the CA, adds names and renews.\n"
-        "A gateway that is started without those flags makes its own.\n\n"
-        "Usage: openshell-gateway generate-certs [FLAGS]\n");
-    options_print_help(flags, stdout);
-    (void)puts("\nExample: openshell-gateway generate-certs --output-dir tls --server-san "
-               "gw.example.com");
-}
 
 static void
 print_credential(const char *title, const struct credential *credential, struct arena *arena)
@@ -98,22 +84,14 @@ generate(const struct options *options, struct arena *arena, struct error *error
     return 0;
 }
 
-int
-generate_certs(int argc, char *const *argv)
-{
-    cleanup_arena struct arena arena = { 0 };
-    struct options options;
-    struct error error;
-
-    int result =
-        options_parse(&options, &arena, (const struct flag *[]){ flags, NULL }, argc, argv, &error);
-    if (result == 0 && options_has(&options, "help"))
-        print_help();
-    else if (result == 0)
-        result = generate(&options, &arena, &error);
-
-    if (result < 0)
-        (void)fprintf(stderr, "openshell-gateway generate-certs: %s\n",
-                      text_escaped(&arena, error.message));
-    return result < 0 ? EXIT_FAILURE : EXIT_SUCCESS;
-}
+const struct subcommand generate_certs_command = {
+    .name = "generate-certs",
+    .description =
+        "Makes a CA, a server's certificate and an administrator's, for use with --tls-cert,\n"
+        "--tls-key and --tls-client-ca. A later run keeps the CA, adds names and renews.\n"
+        "A gateway that is started without those flags makes its own.\n",
+    .usage = "[FLAGS]",
+    .example = "--output-dir tls --server-san gw.example.com",
+    .flags = flags,
+    .run = generate,
+};

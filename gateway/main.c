@@ -10,23 +10,44 @@
 #include "base/host.h"
 #include "base/text.h"
 #include "config/gateway.h"
+#include "config/unread.h"
 #include "gateway/access/gate.h"
+#include "gateway/access/issuer.h"
 #include "gateway/api/api.h"
+#include "gateway/api/clearance.h"
 #include "gateway/api/receipts.h"
+#include "gateway/api/staging.h"
+#include "gateway/audit/chain.h"
+#include "gateway/audit/entry.h"
+#include "gateway/backup/control_server.h"
+#include "gateway/backup/pending.h"
+#include "gateway/child.h"
+#include "gateway/cluster/cluster.h"
+#include "gateway/cluster/dispatch.h"
 #include "gateway/doctor.h"
 #include "gateway/drain.h"
+#include "gateway/egress/ocsf_file.h"
 #include "gateway/egress/operator.h"
-#include "gateway/generate_certs.h"
 #include "gateway/loop.h"
 #include "gateway/monitor/monitor.h"
 #include "gateway/monitor/tally.h"
+#include "gateway/oversight/approvals.h"
+#include "gateway/oversight/terms.h"
+#include "gateway/policy/drafts.h"
 #include "gateway/policy/ledger.h"
+#include "gateway/provider/profiles.h"
+#include "gateway/provider/refresh.h"
 #include "gateway/provider/route.h"
 #include "gateway/rpc/linger.h"
 #include "gateway/rpc/server.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/recovery.h"
 #include "gateway/sandbox/sharing.h"
+#include "gateway/service/port.h"
+#include "gateway/service_manager.h"
+#include "gateway/snapshot/catalogue.h"
+#include "gateway/subcommand.h"
+#include "gateway/template/pool.h"
 #include "gateway/tls.h"
 
 #define SHUTDOWN_TIMEOUT_MS 5000
@@ -37,6 +58,9 @@ static struct {
     struct gateway_config config;
     struct rpc_settings rpc;
     int port;
+
+    char **arguments;
+    bool restarts; /* once it has stopped */
 
     int signal_fd;
     struct poller *signals;
@@ -57,7 +81,7 @@ static void
 drivers_closed(UNUSED void *context)
 {
     gateway.delivery_timer = timer_new(stop_once_delivered, NULL);
-    stop_once_delivered(NULL);
+    chain_flush(stop_once_delivered, NULL);
 }
 
 static void
@@ -66,11 +90,31 @@ server_closed(UNUSED void *context)
     drivers_close(drivers_closed, NULL);
 }
 
+/* In the same process, so that whatever started the gateway need not know. */
+static void
+restart_if_asked(void)
+{
+    struct error error;
+
+    if (!gateway.restarts)
+        return;
+
+    const char *program = file_beside_program(&gateway.arena, "openshell-gateway", &error);
+    if (program == NULL)
+        log_fatal("%s", error.message);
+
+    child_kill_all();
+    (void)close_range(STDERR_FILENO + 1, ~0U, CLOSE_RANGE_CLOEXEC);
+    execv(program, gateway.arguments);
+    log_fatal("cannot start %s again: %s", program, strerror(errno));
+}
+
 /* Whatever is still under way is safe to cut off: the next start finishes it. */
 static void
 shutdown_overdue(UNUSED void *context)
 {
     store_close();
+    restart_if_asked();
     _exit(EXIT_SUCCESS);
 }
 
@@ -92,10 +136,21 @@ signalled(UNUSED void *context, UNUSED int events)
     if (read(gateway.signal_fd, &sent, sizeof(sent)) != sizeof(sent))
         return;
 
+    gateway.restarts = false;
+    clearance_dismiss_all();
     if (drain_has_begun())
         drain_cut_short();
     else
         drain_begin(sent.ssi_signo == SIGTERM ? gateway.config.drain_seconds * 1000 : 0, drained);
+}
+
+static void
+begin_restart(void)
+{
+    log_info("restarting, to restore a backup");
+    gateway.restarts = true;
+    clearance_dismiss_all();
+    drain_begin(gateway.config.drain_seconds * 1000, drained);
 }
 
 /* Before any thread starts, so that all of them inherit the mask. */
@@ -132,8 +187,10 @@ prepare_process(struct error *error)
 static int
 open_store(struct error *error)
 {
-    char *path = store_path(gateway.config.db_url, &gateway.arena, error);
+    if (store_url_is_shared(gateway.config.db_url))
+        return cluster_open_store(&gateway.config, error);
 
+    char *path = store_path(gateway.config.db_url, &gateway.arena, error);
     if (path == NULL ||
         file_make_folders(AT_FDCWD, dirname(arena_strdup(&gateway.arena, path)), 0700, error) < 0)
         return -1;
@@ -148,8 +205,11 @@ load_providers(struct error *error)
 
     if (key == NULL)
         key = arena_printf(&gateway.arena, "%s/provider.key", config->state_folder);
-    if (providers_load(key, error) < 0)
+    if (providers_load(key, error) < 0 || profiles_load(error) < 0)
         return -1;
+
+    api_allow_credential_export(config->exports_credentials);
+    refresh_start();
     return routes_load(config->inference_needs_rule, error);
 }
 
@@ -175,6 +235,8 @@ open_port(struct error *error)
     gateway.rpc = (struct rpc_settings){
         .address = gateway.config.bind_address,
         .port = gateway.config.port,
+        .await_keys = gateway.config.oidc.issuer == NULL ? NULL : issuer_await_keys,
+        .token_port = gateway.config.oidc.port,
         .default_dialect = old ? DIALECT_0_0 : DIALECT_0_1,
         .methods = api_methods,
         .n_methods = api_n_methods,
@@ -183,6 +245,11 @@ open_port(struct error *error)
         .began = call_began,
         .ended = call_ended,
     };
+    if (store_url_is_shared(gateway.config.db_url)) {
+        gateway.rpc.catch_up = store_catch_up;
+        gateway.rpc.dispatch = cluster_dispatch;
+    }
+
     gateway.port = rpc_server_open(&gateway.rpc, error);
     return gateway.port < 0 ? -1 : monitor_open(&gateway.config, error);
 }
@@ -192,9 +259,19 @@ serve(void *advice)
 {
     const char *address = host_with_port(&gateway.arena, gateway.config.bind_address, gateway.port);
 
+    if (pending_take_news(gateway.config.state_folder))
+        audit_note("RestoreBackup", NULL, NULL);
+
     rpc_server_serve();
+    service_port_serve();
     monitor_started();
+    if (gateway.config.oidc.issuer != NULL)
+        log_notice(
+            "taking tokens from %s on https://%s", gateway.config.oidc.issuer,
+            host_with_port(&gateway.arena, gateway.config.bind_address, rpc_server_port(true)));
+    control_server_open(&gateway.config, begin_restart);
     log_notice("listening on https://%s; %s", address, (const char *)advice);
+    service_manager_tell_ready();
 }
 
 static int
@@ -202,13 +279,22 @@ start(struct error *error)
 {
     lifecycle_set_max_processes((uint32_t)gateway.config.sandbox_max_processes);
     operator_set_idle_seconds((uint32_t)gateway.config.egress_idle_seconds);
+    ocsf_file_configure(gateway.config.state_folder);
+
+    if (pending_finish(gateway.config.state_folder, error) < 0)
+        return -1;
 
     /* The port comes before the store, so that a second gateway is told of the likelier clash. */
     if (prepare_process(error) < 0 || sharing_configure(&gateway.config, error) < 0 ||
+        terms_configure(&gateway.config.oversight, error) < 0 ||
         tls_open(&gateway.config, error) < 0 || open_port(error) < 0 || open_store(error) < 0 ||
         gate_open(&gateway.config, error) < 0 || receipts_load(error) < 0 ||
-        load_providers(error) < 0 || ledger_load(error) < 0 ||
-        drivers_open(&gateway.config, recovery_driver_changed, error) < 0)
+        chain_open(&gateway.config, error) < 0 || load_providers(error) < 0 ||
+        ledger_load(error) < 0 || drafts_load(error) < 0 || approvals_load(error) < 0 ||
+        catalogue_load(error) < 0 || service_port_configure(&gateway.config, error) < 0 ||
+        drivers_open(&gateway.config, recovery_driver_changed, error) < 0 ||
+        staging_open(error) < 0 || cluster_join(&gateway.config, gateway.port, error) < 0 ||
+        pools_open(&gateway.config, error) < 0)
         return -1;
     return recovery_begin(serve, (void *)tls_publish(gateway.port), error);
 }
@@ -224,10 +310,11 @@ keep_freed_chunks(void)
 int
 main(int argc, char **argv)
 {
+    const struct subcommand *command = argc > 1 ? subcommand_find(argv[1]) : NULL;
     struct error error;
 
-    if (argc > 1 && text_equal(argv[1], "generate-certs"))
-        return generate_certs(argc - 2, argv + 2);
+    if (command != NULL)
+        return subcommand_run(command, argc - 2, argv + 2);
 
     if (gateway_config_load(&gateway.config, &gateway.arena, argc - 1, argv + 1, &error) < 0) {
         (void)fprintf(stderr, "openshell-gateway: %s\n",
@@ -250,11 +337,14 @@ main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
 
+    unread_warn(&gateway.config);
+    gateway.arguments = argv;
     keep_freed_chunks();
     if (start(&error) < 0)
         log_fatal("%s", error.message);
 
     loop_run();
     store_close();
+    restart_if_asked();
     return EXIT_SUCCESS;
 }

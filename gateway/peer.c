@@ -1,9 +1,11 @@
 #include "gateway/peer.h"
 
+#include "base/clock.h"
 #include "gateway/loop.h"
 
-/* A peer that floods us gets this many messages heard in each turn of the loop. */
+/* A peer that floods us gets this many messages heard in each turn of the loop, or this long. */
 #define MESSAGES_PER_TURN 64
+#define MS_PER_TURN 2
 
 struct peer {
     struct frame_stream stream;
@@ -38,6 +40,7 @@ static void
 socket_ready(void *context, UNUSED int events)
 {
     struct peer *peer = context;
+    int64_t deadline_ms = clock_steady_ms() + MS_PER_TURN;
     struct error error;
     int result = 1;
 
@@ -46,6 +49,8 @@ socket_ready(void *context, UNUSED int events)
         result = receive_one(peer, &error);
         if (peer->poller == NULL)
             return;
+        if (clock_steady_ms() >= deadline_ms)
+            break;
     }
 
     if (result < 0 || (result == 0 && frame_flush(&peer->stream, &error) < 0)) {

@@ -6,9 +6,12 @@
 #include "base/file.h"
 #include "base/host.h"
 #include "base/text.h"
+#include "certs/issue.h"
 #include "config/registry.h"
 #include "gateway/loop.h"
+#include "gateway/rpc/relay.h"
 #include "gateway/rpc/server.h"
+#include "gateway/store/store.h"
 
 /* Files are looked at, not watched: tools swap links and folders on the way to them. */
 #define FILE_INTERVAL_MS 1000
@@ -22,6 +25,7 @@ struct generation {
     struct arena arena;
     struct certs certs;
     struct credential authority;
+    struct credential relay; /* empty unless there may be other gateways */
 };
 
 static struct {
@@ -40,8 +44,40 @@ static void
 generation_free(struct generation *generation)
 {
     credential_free(&generation->authority);
+    credential_free(&generation->relay);
     arena_free(&generation->arena);
     free(generation);
+}
+
+static int
+issue_for_relay(struct generation *generation, struct error *error)
+{
+    const struct certificate_profile profile = {
+        CERTIFICATE_CLIENT,
+        "gateway",
+        CERTS_ROLE_GATEWAY,
+        .lifetime_ms = tls_lifetime_ms(),
+    };
+
+    if (!store_url_is_shared(tls.config->db_url))
+        return 0;
+    return issue_credential(&generation->relay, &profile, &generation->authority, error);
+}
+
+/* Gateways are set up alike, so what this one is certified as, the others are too. */
+static void
+adopt_for_relay(struct generation *generation)
+{
+    cleanup_arena struct arena arena = { .secret = true };
+    const struct strings *hosts = &generation->certs.server_hosts;
+    char *host = arena_strdup(
+        &arena, tls.config->tls_cert != NULL && hosts->count > 0 ? hosts->items[0] : "localhost");
+
+    if (host[0] == '*')
+        host[0] = 'x';
+    relay_set_certificates(credential_chain_pem(&generation->relay, &arena),
+                           credential_key_pem(&generation->relay, &arena),
+                           generation->certs.server_root, host);
 }
 
 static struct generation *
@@ -61,7 +97,8 @@ generation_load(struct error *error)
     };
 
     if (certs_prepare(certs, &loaded->arena, &request, error) == 0 &&
-        credential_parse(&loaded->authority, certs->authority, certs->authority_key, error) == 0)
+        credential_parse(&loaded->authority, certs->authority, certs->authority_key, error) == 0 &&
+        issue_for_relay(loaded, error) == 0)
         return loaded;
 
     generation_free(loaded);
@@ -95,6 +132,8 @@ adopt(struct generation *generation)
         generation_free(tls.current);
     tls.current = generation;
     rpc_server_set_certificates(certs->server_chain, certs->server_key, certs->client_ca);
+    if (generation->relay.key != NULL)
+        adopt_for_relay(generation);
 }
 
 int

@@ -3,6 +3,7 @@
 #include <ctype.h>
 
 #include "policy/host.h"
+#include "policy/protocol.h"
 #include "policy/schema.h"
 #include "proto/wire.h"
 
@@ -53,14 +54,15 @@ canonical_has_port(const NetworkEndpoint *endpoint, uint32_t port)
     return bsearch(&port, endpoint->ports, endpoint->n_ports, sizeof(port), compare_ports) != NULL;
 }
 
+/* `convert` is toupper or tolower. */
 static const char *
-upper_case(struct arena *arena, const char *text)
+in_case(struct arena *arena, const char *text, int (*convert)(int))
 {
-    char *upper = arena_strdup(arena, text);
+    char *converted = arena_strdup(arena, text);
 
-    for (char *at = upper; *at != '\0'; at++)
-        *at = (char)toupper((uint8_t)*at);
-    return upper;
+    for (char *at = converted; *at != '\0'; at++)
+        *at = (char)convert((uint8_t)*at);
+    return converted;
 }
 
 /* Drops "." segments, and slashes that are repeated or last. */
@@ -77,6 +79,51 @@ tidy_path(struct arena *arena, const char *path)
     }
     *end = '\0';
     return end > tidy ? tidy : "/";
+}
+
+/* `mcp` is there only if a file would have something under it. */
+static void
+tidy_mcp(struct arena *arena, NetworkEndpoint *endpoint)
+{
+    McpOptions *options = endpoint->mcp;
+
+    if (options == NULL)
+        options = wire_new(arena, &mcp_options__descriptor);
+
+    bool says_something = options->n_versions > 0 || endpoint->json_rpc_max_body_bytes > 0 ||
+                          options->optional_strict_tool_names_case != 0 ||
+                          options->optional_allow_all_known_mcp_methods_case != 0;
+    endpoint->mcp = says_something ? options : NULL;
+}
+
+/* The case of HTTP's methods and of GraphQL's types of operation says nothing. JSON-RPC's does. */
+static void
+tidy_requests(struct arena *arena, NetworkEndpoint *endpoint)
+{
+    bool is_http = !protocol_is_rpc(protocol_of(endpoint));
+
+    for (size_t i = 0; is_http && i < endpoint->n_rules; i++) {
+        L7Allow *allow = endpoint->rules[i]->allow;
+
+        allow->method = in_case(arena, allow->method, toupper);
+        allow->operation_type = in_case(arena, allow->operation_type, tolower);
+        sort_map(allow->query, allow->n_query);
+    }
+
+    for (size_t i = 0; is_http && i < endpoint->n_deny_rules; i++) {
+        L7DenyRule *deny = endpoint->deny_rules[i];
+
+        deny->method = in_case(arena, deny->method, toupper);
+        deny->operation_type = in_case(arena, deny->operation_type, tolower);
+        sort_map(deny->query, deny->n_query);
+    }
+
+    sort_map(endpoint->graphql_persisted_queries, endpoint->n_graphql_persisted_queries);
+    for (size_t i = 0; i < endpoint->n_graphql_persisted_queries; i++) {
+        GraphqlOperation *operation = endpoint->graphql_persisted_queries[i]->value;
+
+        operation->operation_type = in_case(arena, operation->operation_type, tolower);
+    }
 }
 
 static void
@@ -97,19 +144,12 @@ tidy_endpoint(struct arena *arena, NetworkEndpoint *endpoint)
     if (endpoint->tls != NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP)
         endpoint->tls = NETWORK_TLS_MODE__NETWORK_TLS_MODE_UNSPECIFIED;
 
-    for (size_t i = 0; i < endpoint->n_rules; i++) {
-        L7Allow *allow = endpoint->rules[i]->allow;
+    /* OpenShell's gateway works it out, and ignores what it is told. */
+    endpoint->provider_credentialed = false;
 
-        allow->method = upper_case(arena, allow->method);
-        sort_map(allow->query, allow->n_query);
-    }
-
-    for (size_t i = 0; i < endpoint->n_deny_rules; i++) {
-        L7DenyRule *deny = endpoint->deny_rules[i];
-
-        deny->method = upper_case(arena, deny->method);
-        sort_map(deny->query, deny->n_query);
-    }
+    if (protocol_of(endpoint) == PROTOCOL_MCP)
+        tidy_mcp(arena, endpoint);
+    tidy_requests(arena, endpoint);
 }
 
 static void

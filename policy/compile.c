@@ -1,3 +1,5 @@
+#include <ctype.h>
+
 #include "base/text.h"
 #include "policy/access.h"
 #include "policy/canonical.h"
@@ -71,66 +73,106 @@ compile_rule(struct arena *arena, const char *name, const NetworkPolicyRule *sou
     return rule;
 }
 
-/* `query` is the map of an allow rule or a deny rule, whose types differ only in name. */
-static struct request_pattern
-compile_request(struct arena *arena, const char *method, const char *path, const void *query,
-                size_t n_query)
+static struct query_pattern
+compile_matcher(const char *name, const L7QueryMatcher *matcher)
 {
-    struct query_pattern *patterns = arena_alloc(arena, n_query, sizeof(*patterns));
+    if (matcher->n_any > 0)
+        return (struct query_pattern){ name, matcher->any, matcher->n_any };
+    return (struct query_pattern){ name, &matcher->glob, 1 };
+}
 
-    for (size_t i = 0; i < n_query; i++) {
-        const struct schema_entry *entry = ((const void *const *)query)[i];
-        const L7QueryMatcher *matcher = (const L7QueryMatcher *)entry->value;
+static struct request_pattern
+compile_request(struct arena *arena, const L7Allow *rule)
+{
+    struct query_pattern *patterns = arena_alloc(arena, rule->n_query, sizeof(*patterns));
 
-        if (matcher->n_any > 0)
-            patterns[i] = (struct query_pattern){ entry->key, matcher->any, matcher->n_any };
-        else
-            patterns[i] = (struct query_pattern){ entry->key, &matcher->glob, 1 };
+    for (size_t i = 0; i < rule->n_query; i++) {
+        const struct schema_entry *entry = (const void *)rule->query[i];
+
+        patterns[i] = compile_matcher(entry->key, (const L7QueryMatcher *)entry->value);
     }
 
     return (struct request_pattern){
-        .method = method,
-        .path = target_decode_pattern(arena, path),
-        .written = path,
+        .method = rule->method,
+        .path = target_decode_pattern(arena, rule->path),
+        .written = rule->path,
         .query = patterns,
-        .n_query = n_query,
+        .n_query = rule->n_query,
     };
+}
+
+static struct call_pattern
+compile_call(struct arena *arena, const L7Allow *rule)
+{
+    struct call_pattern call = {
+        .method = text_empty(rule->method) ? rule->operation_type : rule->method,
+        .fields = rule->fields,
+        .n_fields = rule->n_fields,
+    };
+
+    if (text_empty(call.method))
+        call.method = rule->n_params > 0 ? PROTOCOL_TOOL_METHOD : "*";
+
+    if (rule->n_params > 0) {
+        struct query_pattern tool = compile_matcher("name", rule->params[0]->value);
+
+        call.names = tool.values;
+        call.n_names = tool.n_values;
+    } else if (!text_empty(rule->operation_name)) {
+        call.names = arena_copy(arena, &rule->operation_name, sizeof(char *));
+        call.n_names = 1;
+    }
+    return call;
 }
 
 static void
 compile_requests(struct arena *arena, struct compiled_endpoint *endpoint, NetworkEndpoint *source)
 {
+    struct call_patterns *allowed = &endpoint->allowed_calls, *denied = &endpoint->denied_calls;
+
     endpoint->path = target_decode_pattern(arena, text_empty(source->path) ? "**" : source->path);
     for (const char *at = source->path; *at != '\0'; at++)
         endpoint->specificity += *at != '*';
 
-    access_expand(arena, source);
-    endpoint->n_allowed = source->n_rules;
-    endpoint->allowed = arena_alloc(arena, source->n_rules, sizeof(*endpoint->allowed));
-    for (size_t i = 0; i < source->n_rules; i++) {
-        const L7Allow *allow = source->rules[i]->allow;
+    char *lower_path = arena_strdup(arena, endpoint->path);
+    for (char *at = lower_path; *at != '\0'; at++)
+        *at = (char)tolower((uint8_t)*at);
+    endpoint->lower_path = lower_path;
 
-        endpoint->allowed[i] =
-            compile_request(arena, allow->method, allow->path, allow->query, allow->n_query);
+    /* A rule is about requests if it has a path, and otherwise about calls. */
+    access_expand(arena, source);
+    endpoint->allowed = arena_alloc(arena, source->n_rules, sizeof(*endpoint->allowed));
+    allowed->items = arena_alloc(arena, source->n_rules, sizeof(*allowed->items));
+    for (size_t i = 0; i < source->n_rules; i++) {
+        const L7Allow *rule = source->rules[i]->allow;
+
+        if (text_empty(rule->path))
+            allowed->items[allowed->count++] = compile_call(arena, rule);
+        else
+            endpoint->allowed[endpoint->n_allowed++] = compile_request(arena, rule);
     }
 
-    endpoint->n_denied = source->n_deny_rules;
     endpoint->denied = arena_alloc(arena, source->n_deny_rules, sizeof(*endpoint->denied));
+    denied->items = arena_alloc(arena, source->n_deny_rules, sizeof(*denied->items));
     for (size_t i = 0; i < source->n_deny_rules; i++) {
-        const L7DenyRule *deny = source->deny_rules[i];
+        L7Allow rule = protocol_rule_of(source->deny_rules[i]);
 
-        endpoint->denied[i] =
-            compile_request(arena, deny->method, deny->path, deny->query, deny->n_query);
+        if (text_empty(rule.path))
+            denied->items[denied->count++] = compile_call(arena, &rule);
+        else
+            endpoint->denied[endpoint->n_denied++] = compile_request(arena, &rule);
     }
 }
 
 static enum policy_handling
 handling_of(const NetworkEndpoint *endpoint)
 {
-    if (endpoint->tls == NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP ||
-        text_equal(endpoint->protocol, "tcp"))
+    enum protocol protocol = protocol_of(endpoint);
+
+    if (endpoint->tls == NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP || protocol == PROTOCOL_TCP ||
+        protocol == PROTOCOL_SQL)
         return POLICY_TUNNEL;
-    return text_equal(endpoint->protocol, "rest") ? POLICY_INSPECT : POLICY_RELAY;
+    return protocol == PROTOCOL_NONE ? POLICY_RELAY : POLICY_INSPECT;
 }
 
 static struct compiled_endpoint *
@@ -140,7 +182,9 @@ compile_endpoint(struct arena *arena, NetworkEndpoint *source, struct error *err
 
     endpoint->source = source;
     endpoint->handling = handling_of(source);
-    endpoint->exact_host = !text_empty(source->host) && strchr(source->host, '*') == NULL;
+    endpoint->protocol = protocol_of(source);
+    endpoint->exact_host =
+        !text_empty(source->host) && strchr(source->host, '*') == NULL && !source->advisor_proposed;
     endpoint->enforced =
         source->enforcement == NETWORK_ENFORCEMENT_MODE__NETWORK_ENFORCEMENT_MODE_ENFORCE;
 

@@ -3,6 +3,7 @@
 
 #include "policy/decide.h"
 #include "policy/host_index.h"
+#include "policy/protocol.h"
 
 /* Beside its own ports, an endpoint is filed under this one, for DNS. */
 #define COMPILED_LOOKUP_PORT 0
@@ -27,22 +28,40 @@ struct request_pattern {
     size_t n_query;
 };
 
+/* A list that is empty matches everything. */
+struct call_pattern {
+    const char *method;       /* or the type of a GraphQL operation */
+    const char *const *names; /* of the tool or the operation */
+    size_t n_names;
+    const char *const *fields;
+    size_t n_fields;
+};
+
+struct call_patterns {
+    struct call_pattern *items;
+    size_t count;
+};
+
 struct compiled_endpoint {
     const struct compiled_rule *rule;
     const NetworkEndpoint *source;
     size_t order; /* in the canonical policy: the first of equals names a decision */
 
     enum policy_handling handling;
-    bool exact_host;
+    enum protocol protocol;
+    bool exact_host; /* and a person wrote it */
     bool enforced;
     struct address_range *ranges; /* source->n_allowed_ips of them */
 
     const char *path;   /* from target_decode_pattern */
     size_t specificity; /* how much of the path is not wildcards */
+    const char *lower_path;
     struct request_pattern *allowed;
     size_t n_allowed;
     struct request_pattern *denied;
     size_t n_denied;
+    struct call_patterns allowed_calls;
+    struct call_patterns denied_calls;
 };
 
 struct compiled_policy {
@@ -68,6 +87,9 @@ struct compiled_matches compiled_match(const struct compiled_policy *,
 void compiled_keep_first(const struct compiled_endpoint **first, const struct compiled_endpoint *);
 
 bool compiled_rule_has_binary(const struct compiled_rule *, const char *path);
+
+/* The decision, with the gap if it is a denial. */
+struct policy_decision compiled_lacking(enum policy_gap, struct policy_decision);
 
 /* `endpoint`, which may be NULL, names the rule. */
 struct policy_decision compiled_decision(enum policy_verdict, enum policy_handling,

@@ -5,6 +5,9 @@
 /* etcd, the Kubernetes API and the kubelet. */
 static const uint16_t control_plane_ports[] = { 2379, 2380, 6443, 10250, 10255 };
 
+static const char unvouched[] =
+    "a private address: name the host exactly, or list the address in allowed_ips";
+
 struct matching {
     const struct policy_connection *connection;
     compiled_visitor *visit;
@@ -37,6 +40,14 @@ compiled_decision(enum policy_verdict verdict, enum policy_handling handling,
     va_end(arguments);
 
     text_escape(decision.reason, sizeof(decision.reason), reason);
+    return decision;
+}
+
+struct policy_decision
+compiled_lacking(enum policy_gap gap, struct policy_decision decision)
+{
+    if (decision.verdict == POLICY_DENY)
+        decision.gap = gap;
     return decision;
 }
 
@@ -118,9 +129,8 @@ policy_decide_lookup(const struct compiled_policy *policy, const char *host)
                              first->rule->name, host);
 }
 
-struct policy_decision
-policy_decide_connection(const struct compiled_policy *policy,
-                         const struct policy_connection *connection)
+static struct policy_decision
+decide_connection(const struct compiled_policy *policy, const struct policy_connection *connection)
 {
     struct compiled_matches matches = compiled_match(policy, connection, NULL, NULL);
     const char *host = connection->host;
@@ -141,6 +151,13 @@ policy_decide_connection(const struct compiled_policy *policy,
                              "rule %.100s allows %s port %u, but its binaries include neither "
                              "%.200s nor a program that started it",
                              matches.near_miss->rule->name, host, port, connection->binary);
+}
+
+struct policy_decision
+policy_decide_connection(const struct compiled_policy *policy,
+                         const struct policy_connection *connection)
+{
+    return compiled_lacking(POLICY_GAP_CONNECTION, decide_connection(policy, connection));
 }
 
 static void
@@ -182,7 +199,7 @@ objection(const struct address_opinions *opinions, uint16_t port)
     if (class == ADDRESS_PRIVATE && is_control_plane(port))
         return "a private address, where no policy opens the ports of etcd and Kubernetes";
     if (class == ADDRESS_PRIVATE && opinions->vouching == NULL)
-        return "a private address: name the host exactly, or list the address in allowed_ips";
+        return unvouched;
     return NULL;
 }
 
@@ -201,9 +218,11 @@ policy_decide_address(const struct compiled_policy *policy,
     address_format(address, text);
     const char *why = objection(&opinions, connection->port);
     if (why != NULL)
-        return compiled_decision(POLICY_DENY, matches.handling,
-                                 opinions.excluding != NULL ? opinions.excluding : matches.first,
-                                 "%s is at %s, %s", connection->host, text, why);
+        return compiled_lacking(
+            why == unvouched ? POLICY_GAP_ADDRESS : POLICY_GAP_NONE,
+            compiled_decision(POLICY_DENY, matches.handling,
+                              opinions.excluding != NULL ? opinions.excluding : matches.first,
+                              "%s is at %s, %s", connection->host, text, why));
 
     const struct compiled_endpoint *deciding =
         opinions.vouching ? opinions.vouching : matches.first;

@@ -6,11 +6,11 @@
  *     policy_decide_lookup      before it answers a DNS query
  *     policy_decide_connection  before it resolves the host
  *     policy_decide_address     for each address, before it dials that one
- *     policy_decide_request     for each request that it reads
+ *     policy_decide_content     for each request that it reads, and as `reading` then asks
  *
  * No decision remembers another, so after a reload the same questions go to the new policy. None
- * allocates or changes anything. The cost grows with the endpoints that match the host and port,
- * and not with the rest of the policy.
+ * changes anything, and only one on a body allocates. The cost grows with the endpoints that match
+ * the host and port, and not with the rest of the policy.
  */
 #pragma once
 
@@ -44,11 +44,55 @@ enum policy_handling {
     POLICY_INSPECT, /* only HTTP may pass, and each request needs a decision */
 };
 
+/* A request beyond its method and target. */
+struct policy_content {
+    bool is_upgrade; /* to WebSocket */
+
+    /* The question is about a message on the WebSocket that the request has opened. */
+    bool is_message;
+    bool is_binary;
+
+    /* The whole body or message. While it is NULL, nothing below is looked at. */
+    const struct slice *body;
+
+    /* Headers: "" if absent, and joined by commas if repeated. */
+    const char *type;
+    const char *encoding;
+    const char *mcp_method;
+    const char *mcp_name;
+    const char *mcp_version; /* or NULL, for one that the policy lists */
+};
+
+/* What more of an allowed request must be read. */
+struct policy_reading {
+    /* If not 0, the body or message decides: without it the verdict is only "so far". */
+    size_t body_limit;
+    const char *limit_key; /* of the policy, that raises the limit; or NULL */
+
+    bool judges_messages;
+    bool rewrites_body;
+    bool rewrites_messages;
+    const NetworkEndpoint *signing; /* says how the request is signed for AWS; or NULL */
+};
+
+#define POLICY_MAX_MESSAGE_SIZE (4 * MIB)
+#define POLICY_TOO_LARGE "the body is too large to inspect: the limit is %zu bytes"
+
+/* What a denial lacked, if one more rule would lift it. policy/proposal.h makes that rule. */
+enum policy_gap {
+    POLICY_GAP_NONE,
+    POLICY_GAP_CONNECTION, /* a rule for the program, host and port */
+    POLICY_GAP_REQUEST,    /* a REST rule for the method and path */
+    POLICY_GAP_ADDRESS,    /* allowed_ips with the private address */
+};
+
 struct policy_decision {
     enum policy_verdict verdict;
     enum policy_handling handling; /* of the connection, if that is allowed */
     const char *rule;              /* a key of network_policies, or ""; in the policy's arena */
-    char reason[512];              /* valid UTF-8 without control characters */
+    enum policy_gap gap;
+    struct policy_reading reading;
+    char reason[512]; /* valid UTF-8 without control characters */
 };
 
 /* The binaries of a policy that may be links, each once, for someone to resolve in the sandbox. */
@@ -73,6 +117,11 @@ struct policy_decision policy_decide_address(const struct compiled_policy *,
                                              const struct address *);
 
 /* On a connection that is not POLICY_INSPECT, every request is allowed. */
+struct policy_decision policy_decide_content(const struct compiled_policy *,
+                                             const struct policy_connection *, const char *method,
+                                             const struct target *, const struct policy_content *);
+
+/* The same for a request that is no upgrade, and whose body has not been read. */
 struct policy_decision policy_decide_request(const struct compiled_policy *,
                                              const struct policy_connection *, const char *method,
                                              const struct target *);

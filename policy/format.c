@@ -7,6 +7,7 @@
 #include "policy/policy.h"
 #include "policy/schema.h"
 
+static void write_field(yaml_emitter_t *, const ProtobufCMessage *, const struct schema_key *);
 static void write_message(yaml_emitter_t *, const ProtobufCMessage *);
 
 /* Takes the result of the call that made the event. Text is valid, so only memory can run out. */
@@ -56,6 +57,14 @@ close_collection(yaml_emitter_t *emitter, bool map)
 }
 
 static void
+write_number(yaml_emitter_t *emitter, uint32_t number)
+{
+    cleanup_free char *digits = xasprintf("%u", number);
+
+    write_scalar(emitter, digits, YAML_PLAIN_SCALAR_STYLE);
+}
+
+static void
 write_value(yaml_emitter_t *emitter, const struct schema_key *key,
             const ProtobufCFieldDescriptor *field, const void *value)
 {
@@ -71,21 +80,39 @@ write_value(yaml_emitter_t *emitter, const struct schema_key *key,
     } else if (field->type == PROTOBUF_C_TYPE_ENUM) {
         write_text(emitter, key->words[*(const uint32_t *)value - 1]);
     } else if (field->type == PROTOBUF_C_TYPE_BOOL) {
-        write_scalar(emitter, "true", YAML_PLAIN_SCALAR_STYLE);
+        write_scalar(emitter, *(const protobuf_c_boolean *)value ? "true" : "false",
+                     YAML_PLAIN_SCALAR_STYLE);
     } else {
-        cleanup_free char *digits = xasprintf("%u", *(const uint32_t *)value);
-
-        write_scalar(emitter, digits, YAML_PLAIN_SCALAR_STYLE);
+        write_number(emitter, *(const uint32_t *)value);
     }
 }
 
-/* The canonical form has both `port` and `ports`, of which a file needs one. */
+/* A file needs one of `port` and `ports`, of `json_rpc` and `mcp`, and of `tool` and `params`. */
 static bool
 is_redundant(const ProtobufCMessage *message, const struct schema_key *key)
 {
-    return message->descriptor == &network_endpoint__descriptor &&
-           text_equal(key->name,
-                      ((const NetworkEndpoint *)message)->n_ports > 1 ? "port" : "ports");
+    const NetworkEndpoint *endpoint = (const NetworkEndpoint *)message;
+
+    if (message->descriptor != &network_endpoint__descriptor)
+        return text_equal(key->name, "params");
+    return text_equal(key->name, endpoint->n_ports > 1 ? "port" : "ports") ||
+           (text_equal(key->name, "json_rpc") && endpoint->mcp != NULL);
+}
+
+/* The value of `json_rpc` or `mcp`. */
+static void
+write_rpc_options(yaml_emitter_t *emitter, const NetworkEndpoint *endpoint)
+{
+    const struct schema_key *key = schema_of(&mcp_options__descriptor)->keys;
+
+    open_collection(emitter, true);
+    if (endpoint->json_rpc_max_body_bytes > 0) {
+        write_text(emitter, SCHEMA_BODY_LIMIT);
+        write_number(emitter, endpoint->json_rpc_max_body_bytes);
+    }
+    for (; endpoint->mcp != NULL && key->name != NULL; key++)
+        write_field(emitter, &endpoint->mcp->base, key);
+    close_collection(emitter, true);
 }
 
 static void
@@ -98,6 +125,15 @@ write_field(yaml_emitter_t *emitter, const ProtobufCMessage *message, const stru
         return;
 
     write_text(emitter, key->name);
+    if (text_equal(key->name, "json_rpc") || text_equal(key->name, "mcp")) {
+        write_rpc_options(emitter, (const NetworkEndpoint *)message);
+        return;
+    }
+    if (text_equal(key->name, "tool")) {
+        write_message(emitter, (*(struct schema_entry **)schema_value(message, field, 0))->value);
+        return;
+    }
+
     if (field_is_repeated(field))
         open_collection(emitter, field_is_map(field));
     for (size_t i = 0; i < count; i++)

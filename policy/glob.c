@@ -112,6 +112,82 @@ take_segments(struct match *match)
     }
 }
 
+/* The first comma or brace from here on that is not in a class or escaped, or else the NUL. */
+static const char *
+alternative_end(const char *at)
+{
+    while (strchr(",{}", *at) == NULL)
+        at = element_end(at) + 1;
+    return at;
+}
+
+/* The brace that closes the choice at `open`, or NULL. */
+static const char *
+choice_end(const char *open)
+{
+    const char *at = alternative_end(open + 1);
+
+    while (*at == ',')
+        at = alternative_end(at + 1);
+    return *at == '}' ? at : NULL;
+}
+
+static bool take_part(struct match *, const char *part, const char *end, bool starts_segment);
+
+/* Each alternative goes on from the same lengths, and what they reach is put together. */
+static bool
+take_choice(struct match *match, const char *open, bool starts_segment)
+{
+    bool before[GLOB_MAX_TEXT + 1], reached[GLOB_MAX_TEXT + 1];
+    const struct match start = *match;
+    size_t known = start.most - start.least + 1;
+
+    memcpy(before, &match->ends[start.least], known);
+    memset(&match->ends[start.least], false, match->length - start.least + 1);
+    match->least = SIZE_MAX;
+    match->most = 0;
+
+    for (const char *at = open; *at != '}'; at = alternative_end(at + 1)) {
+        struct match branch = start;
+
+        branch.ends = reached;
+        memcpy(&reached[start.least], before, known);
+        if (!take_part(&branch, at + 1, alternative_end(at + 1), starts_segment))
+            continue;
+
+        for (size_t i = branch.least; i <= branch.most; i++)
+            match->ends[i] = match->ends[i] || reached[i];
+        match->least = MIN(match->least, branch.least);
+        match->most = MAX(match->most, branch.most);
+    }
+    return match->least <= match->most;
+}
+
+/* The whole pattern, or an alternative, in which there is no further choice. */
+static bool
+take_part(struct match *match, const char *part, const char *end, bool starts_segment)
+{
+    for (const char *at = part; at < end; starts_segment = at[-1] == '/') {
+        size_t stars = strspn(at, "*");
+        const char *close = *at == '{' ? choice_end(at) : NULL;
+
+        if (stars > 1 && at[stars] == '/' && starts_segment) {
+            take_segments(match);
+            at += stars + 1;
+        } else if (stars > 0) {
+            take_star(match, (char)(stars > 1 ? GLOB_NO_SEPARATOR : match->separator));
+            at += stars;
+        } else {
+            const char *last = close != NULL ? close : element_end(at);
+
+            if (close ? !take_choice(match, at, starts_segment) : !take_element(match, at, last))
+                return false;
+            at = last + 1;
+        }
+    }
+    return true;
+}
+
 bool
 glob_match(const char *pattern, const char *text, char separator)
 {
@@ -122,33 +198,35 @@ glob_match(const char *pattern, const char *text, char separator)
         return false;
 
     ends[0] = true;
-    for (const char *at = pattern; *at != '\0';) {
-        size_t stars = strspn(at, "*");
+    return take_part(&match, pattern, pattern + strlen(pattern), true) &&
+           match.most == match.length;
+}
 
-        if (stars == 0) {
-            const char *end = element_end(at);
+bool
+glob_is_pattern(const char *text)
+{
+    return strpbrk(text, "*?[{") != NULL;
+}
 
-            if (!take_element(&match, at, end))
-                return false;
-            at = end + 1;
-        } else if (stars > 1 && at[stars] == '/' && (at == pattern || at[-1] == '/')) {
-            take_segments(&match);
-            at += stars + 1;
-        } else {
-            take_star(&match, (char)(stars > 1 ? GLOB_NO_SEPARATOR : separator));
-            at += stars;
-        }
-    }
-    return match.most == match.length;
+bool
+glob_has_choice(const char *pattern)
+{
+    const char *at = pattern;
+
+    while (*at != '\0' && *at != '{')
+        at = element_end(at) + 1;
+    return *at == '{';
 }
 
 int
 glob_check(const char *pattern, struct error *error)
 {
     for (const char *at = pattern; *at != '\0'; at = element_end(at) + 1) {
-        if (*at == '{')
+        /* Whoever writes /users/{id} means any user, and would get only the word. */
+        if (*at == '{' && (choice_end(at) == NULL || *alternative_end(at + 1) != ','))
             return error_set(error, ERROR_INVALID_ARGUMENT,
-                             "\"%s\": {a,b} is not supported; list each, or write \\{ for a brace",
+                             "\"%s\": braces hold one choice such as {a,b}; write * for any name, "
+                             "or \\{ for a brace",
                              pattern);
         if ((*at == '[' || *at == '\\') && element_end(at) == at)
             return error_set(error, ERROR_INVALID_ARGUMENT,

@@ -1,9 +1,12 @@
 /* UpdateConfig's operations, applied in turn to a copy of the policy. */
+#include <assert.h>
+
 #include "base/text.h"
 #include "policy/canonical.h"
 #include "policy/host.h"
 #include "policy/merge_rule.h"
 #include "policy/policy.h"
+#include "policy/protocol.h"
 #include "policy/validate.h"
 #include "proto/wire.h"
 
@@ -206,25 +209,28 @@ is_target(const NetworkEndpoint *endpoint, const char *host, const L7RuleTarget 
     return true;
 }
 
-/* A target that names its rule also states whom the change reaches, and must be right about it. */
+/* A target that names its rule or its binaries states whom the change reaches, and must be right.
+ */
 static int
-check_scope(const L7RuleTarget *target, const NetworkPolicyRule *rule,
-            const NetworkEndpoint *endpoint, const struct place *place)
+check_scope(const L7RuleTarget *target, const RuleEntry *owner, const NetworkEndpoint *endpoint,
+            const struct place *place)
 {
+    const NetworkPolicyRule *rule = owner->value;
     NetworkPolicyRule stated = NETWORK_POLICY_RULE__INIT;
 
     stated.binaries = target->binaries;
     stated.n_binaries = target->n_binaries;
-    if (text_empty(target->rule_name))
+    if (target->any_binary && target->n_binaries > 0)
+        return place_refuse(place, "give either binaries or any_binary");
+    if (text_empty(target->rule_name) && target->n_binaries == 0 && !target->any_binary)
         return 0;
 
-    if (target->n_ports != endpoint->n_ports)
+    if (!text_empty(target->rule_name) && target->n_ports != endpoint->n_ports)
         return place_refuse(place, "the change reaches %zu ports of %s; name each once",
                             endpoint->n_ports, endpoint->host);
     if (!merge_has_binaries(&stated, rule) || !merge_has_binaries(rule, &stated))
-        return place_refuse(place,
-                            "the change reaches every binary of the rule %s; name just those",
-                            target->rule_name);
+        return place_refuse(
+            place, "the change reaches every binary of the rule %s; name just those", owner->key);
     return 0;
 }
 
@@ -260,7 +266,7 @@ find_target(const SandboxPolicy *policy, const L7RuleTarget *target, NetworkEndp
     if (owner == NULL)
         return place_refuse(place, "the policy has no endpoint %s:%u; add it first", host,
                             target->ports[0]);
-    return check_scope(target, owner->value, *found, place);
+    return check_scope(target, owner, *found, place);
 }
 
 /* `additions` is an endpoint that has nothing but the rules to add. */
@@ -276,11 +282,12 @@ add_request_rules(SandboxPolicy *policy, const L7RuleTarget *target, NetworkEndp
     if (validate_fields(additions, place) < 0 || find_target(policy, target, &endpoint, place) < 0)
         return -1;
 
-    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it cannot see that a refusal is -1. */
-    if (!text_equal(endpoint->protocol, "rest"))
+    assert(endpoint != NULL); /* The analyzer cannot see that a refusal is -1. */
+    if (protocol_of(endpoint) < PROTOCOL_REST)
         return place_refuse(place, "%s:%u is not inspected; give it the protocol rest first",
                             endpoint->host, target->ports[0]);
 
+    additions->protocol = endpoint->protocol;
     carrier.endpoints = &additions;
     carrier.n_endpoints = 1;
     merge_request_rules(endpoint, canonical_rule(place->review->arena, "", &carrier)->endpoints[0],

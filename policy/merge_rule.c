@@ -129,6 +129,63 @@ merge_setting(const char *name, const char *host, unsigned existing, unsigned in
     return existing != 0 ? existing : incoming;
 }
 
+/* The keys about what is inside requests, alone in an endpoint. */
+static const char *
+content_identity(struct arena *arena, const NetworkEndpoint *endpoint)
+{
+    NetworkEndpoint keys = NETWORK_ENDPOINT__INIT;
+
+    keys.persisted_queries = endpoint->persisted_queries;
+    keys.graphql_persisted_queries = endpoint->graphql_persisted_queries;
+    keys.n_graphql_persisted_queries = endpoint->n_graphql_persisted_queries;
+    keys.graphql_max_body_bytes = endpoint->graphql_max_body_bytes;
+    keys.json_rpc_max_body_bytes = endpoint->json_rpc_max_body_bytes;
+    keys.mcp = endpoint->mcp;
+    keys.credential_binding = endpoint->credential_binding;
+    keys.credential_signing = endpoint->credential_signing;
+    keys.signing_service = endpoint->signing_service;
+    keys.signing_region = endpoint->signing_region;
+    return message_identity(arena, &keys);
+}
+
+static void
+merge_content_keys(NetworkEndpoint *merged, const NetworkEndpoint *incoming,
+                   const struct place *place)
+{
+    struct arena *arena = place->review->arena;
+    const char *wanted = content_identity(arena, incoming);
+
+    if (text_empty(content_identity(arena, merged))) {
+        merged->persisted_queries = incoming->persisted_queries;
+        merged->graphql_persisted_queries = incoming->graphql_persisted_queries;
+        merged->n_graphql_persisted_queries = incoming->n_graphql_persisted_queries;
+        merged->graphql_max_body_bytes = incoming->graphql_max_body_bytes;
+        merged->json_rpc_max_body_bytes = incoming->json_rpc_max_body_bytes;
+        merged->mcp = incoming->mcp;
+        merged->credential_binding = incoming->credential_binding;
+        merged->credential_signing = incoming->credential_signing;
+        merged->signing_service = incoming->signing_service;
+        merged->signing_region = incoming->signing_region;
+    } else if (!text_empty(wanted) && !text_equal(wanted, content_identity(arena, merged))) {
+        place_warn(place, "%s keeps its protocol's options; set the whole policy to change that",
+                   merged->host);
+    }
+
+    merged->websocket_credential_rewrite |= incoming->websocket_credential_rewrite;
+    merged->request_body_credential_rewrite |= incoming->request_body_credential_rewrite;
+    merged->allow_uninspected_credentials |= incoming->allow_uninspected_credentials;
+}
+
+static bool
+asks_for_content_keys(const NetworkEndpoint *declared, const NetworkEndpoint *merged)
+{
+    cleanup_arena struct arena scratch = { 0 };
+
+    return text_equal(content_identity(&scratch, declared), content_identity(&scratch, merged)) &&
+           (declared->websocket_credential_rewrite || !merged->websocket_credential_rewrite) &&
+           (declared->request_body_credential_rewrite || !merged->request_body_credential_rewrite);
+}
+
 static NetworkEndpoint *
 merge_endpoints(const NetworkEndpoint *existing, const NetworkEndpoint *incoming,
                 const struct place *place)
@@ -159,6 +216,7 @@ merge_endpoints(const NetworkEndpoint *existing, const NetworkEndpoint *incoming
 
     UNITE(arena, merged, incoming, allowed_ips, text_identity);
     merged->allow_encoded_slash |= incoming->allow_encoded_slash;
+    merge_content_keys(merged, incoming, place);
     return merged;
 }
 
@@ -170,6 +228,7 @@ asks_for_all(const NetworkEndpoint *declared, const NetworkEndpoint *merged)
            (declared->enforcement == 0 || declared->enforcement == merged->enforcement) &&
            (declared->access == 0 || declared->access == merged->access) &&
            (declared->allow_encoded_slash || !merged->allow_encoded_slash) &&
+           asks_for_content_keys(declared, merged) &&
            INCLUDES(declared, merged, rules, message_identity) &&
            INCLUDES(declared, merged, deny_rules, message_identity) &&
            INCLUDES(declared, merged, allowed_ips, text_identity);

@@ -1,6 +1,7 @@
 /* From YAML to messages, by the schema's tables. The recursion is as deep as the schema. */
 #include "base/yaml_tree.h"
 #include "policy/policy.h"
+#include "policy/protocol.h"
 #include "policy/schema.h"
 #include "policy/validate.h"
 #include "proto/wire.h"
@@ -33,7 +34,7 @@ read_text(const struct schema_key *key, const struct yaml_node *node, const char
     if (yaml_text(node, text, error) < 0)
         return -1;
 
-    /* Checked this early so that `protocol: mcp` is refused before the keys that come with it. */
+    /* Checked this early so that a wrong protocol is refused before the keys that come with it. */
     if (key->check != NULL && **text != '\0' && key->check(*text, &cause) < 0)
         return yaml_error(node, error, "%s", cause.message);
     return 0;
@@ -89,6 +90,39 @@ read_value(struct arena *arena, const struct schema_key *key, const ProtobufCFie
     return message != NULL ? 0 : -1;
 }
 
+/* `json_rpc` and `mcp` both hold what is a field of the endpoint itself. */
+static int
+read_body_limit(NetworkEndpoint *endpoint, const struct yaml_node *section, struct error *error)
+{
+    const struct yaml_node *node = yaml_get(section, SCHEMA_BODY_LIMIT);
+    uint64_t limit;
+
+    if (node == NULL)
+        return 0;
+    if (yaml_number(node, 0, PROTOCOL_MAX_BODY_SIZE, &limit, error) < 0)
+        return -1;
+
+    endpoint->json_rpc_max_body_bytes = (uint32_t)limit;
+    return 0;
+}
+
+static int
+read_tool(struct arena *arena, ProtobufCMessage *rule, const ProtobufCFieldDescriptor *params,
+          const struct yaml_node *node, struct error *error)
+{
+    if (yaml_get(node->parent, "params") != NULL)
+        return yaml_error(node, error, "is short for params.name: keep one");
+
+    struct schema_entry *entry = read_entry(arena, params->descriptor, node, error);
+    if (entry == NULL)
+        return -1;
+
+    entry->key = "name";
+    *(void **)field_member(rule, params) = arena_copy(arena, &entry, sizeof(void *));
+    *(size_t *)field_quantifier(rule, params) = 1;
+    return 0;
+}
+
 static int
 read_field(struct arena *arena, ProtobufCMessage *message, const struct schema_key *key,
            const struct yaml_node *node, struct error *error)
@@ -96,6 +130,20 @@ read_field(struct arena *arena, ProtobufCMessage *message, const struct schema_k
     const ProtobufCFieldDescriptor *field = schema_field(schema_of(message->descriptor), key);
     void *member = field_member(message, field);
 
+    if (key->may_be_off && is_switched_off(node))
+        return 0;
+    if (text_equal(key->name, "tool"))
+        return read_tool(arena, message, field, node, error);
+    if (text_equal(key->name, "mcp") && read_body_limit((void *)message, node, error) < 0)
+        return -1;
+    if (text_equal(key->name, "json_rpc")) {
+        if (yaml_check_keys(node, (const char *[]){ SCHEMA_BODY_LIMIT }, 1, error) < 0)
+            return -1;
+        return read_body_limit((void *)message, node, error);
+    }
+
+    if (field_is_in_oneof(field))
+        *(uint32_t *)field_quantifier(message, field) = field->id;
     if (!field_is_repeated(field)) {
         if (field->type == PROTOBUF_C_TYPE_MESSAGE && node->kind == YAML_NULL)
             return 0;
@@ -159,6 +207,13 @@ read_message(struct arena *arena, const ProtobufCMessageDescriptor *descriptor,
             return NULL;
     }
     return message;
+}
+
+void *
+policy_read_part(struct arena *arena, const ProtobufCMessageDescriptor *descriptor,
+                 const struct yaml_node *node, struct error *error)
+{
+    return read_message(arena, descriptor, node, error);
 }
 
 /*

@@ -23,6 +23,21 @@ policy_default(struct arena *arena)
 }
 
 SandboxPolicy *
+policy_of_rule(struct arena *arena, NetworkPolicyRule *rule)
+{
+    SandboxPolicy *policy = wire_new(arena, &sandbox_policy__descriptor);
+    SandboxPolicy__NetworkPoliciesEntry *entry =
+        wire_new(arena, &sandbox_policy__network_policies_entry__descriptor);
+
+    entry->key = rule->name;
+    entry->value = rule;
+    policy->version = 1;
+    policy->network_policies = arena_copy(arena, &entry, sizeof(void *));
+    policy->n_network_policies = 1;
+    return policy;
+}
+
+SandboxPolicy *
 policy_accept(struct arena *arena, const SandboxPolicy *policy, struct strings *warnings,
               struct error *error)
 {

@@ -34,6 +34,14 @@ SandboxPolicy *policy_parse(struct arena *, const char *file_name, struct slice 
 SandboxPolicy *policy_accept(struct arena *, const SandboxPolicy *, struct strings *warnings,
                              struct error *);
 
+/* Reads one message of a policy, such as an endpoint, from another file. It is not yet checked. */
+struct yaml_node;
+void *policy_read_part(struct arena *, const ProtobufCMessageDescriptor *, const struct yaml_node *,
+                       struct error *);
+
+/* A policy of that one named rule, which it points to. It is not yet checked. */
+SandboxPolicy *policy_of_rule(struct arena *, NetworkPolicyRule *);
+
 /* A valid policy as YAML, from which policy_parse makes its canonical form. */
 char *policy_format(struct arena *, const SandboxPolicy *);
 

@@ -9,12 +9,14 @@
 #include "proto/messages.h"
 
 #define SCHEMA_MAX_KEYS 32
+#define SCHEMA_BODY_LIMIT "max_body_bytes" /* a file has it under json_rpc or mcp */
 #define SCHEMA_NOT_ENFORCED "Nacre does not enforce this, and will not ignore it: remove it"
 
 struct schema_key {
     const char *name;
     const char *field; /* if it is not called as the key is */
     bool required;
+    bool may_be_off; /* in a file, 0, false and nothing are the same as leaving it out */
 
     int (*check)(const char *, struct error *); /* of text, or of each text in a list */
     uint32_t most;                              /* of a number, which is at least 1 */
@@ -26,7 +28,7 @@ struct schema {
     const ProtobufCMessageDescriptor *descriptor;
     const struct schema_key *keys; /* in the order of writing; ends with a NULL name */
     const char *const *unenforced; /* OpenShell's other keys, ending with NULL; or NULL */
-    const char *obsolete;          /* a key that never had an effect, or NULL */
+    const char *obsolete;          /* a key that is not read into this message, or NULL */
 };
 
 /* The layout of every entry of a map from text to messages. */

@@ -7,7 +7,7 @@
 
 const struct setting setting_table[] = {
     { "agent_policy_proposals_enabled", true, "false", "take proposals for rules from a sandbox" },
-    { "ocsf_json_enabled", true, "false", "write OCSF records inside a sandbox" },
+    { SETTING_OCSF, true, NULL, NULL },
     { "proposal_approval_mode", false, "manual", "approve proposals for rules" },
     { SETTING_PROVIDER_RULES, true, NULL, NULL },
     { 0 },

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "proto/messages.h"
 
+#define SETTING_OCSF "ocsf_json_enabled"
 #define SETTING_PROVIDER_RULES "providers_v2_enabled"
 
 /* Not in the table. Deleting this key deletes the global policy. */

@@ -74,19 +74,30 @@ static int
 read_options(NetworkEndpoint *endpoint, const char *text, struct arena *arena, struct error *error)
 {
     struct strings options = text_split(arena, text, ',');
+    struct strings ranges = { 0 };
 
     for (size_t i = 0; i < options.count; i++) {
-        const char *range = text_after(options.items[i], "allowed-ip=");
+        const char *option = options.items[i];
+        const char *range = text_after(option, "allowed-ip=");
 
-        if (range == NULL)
+        if (range != NULL)
+            strings_add(&ranges, arena, range);
+        else if (text_equal(option, "websocket-credential-rewrite"))
+            endpoint->websocket_credential_rewrite = true;
+        else if (text_equal(option, "request-body-credential-rewrite"))
+            endpoint->request_body_credential_rewrite = true;
+        else if (text_equal(option, "allow-uninspected-credentials"))
+            endpoint->allow_uninspected_credentials = true;
+        else
             return error_set(error, ERROR_INVALID_ARGUMENT,
-                             "\"%.100s\": the one option that Nacre enforces is allowed-ip=RANGE",
-                             options.items[i]);
-        options.items[i] = range;
+                             "\"%.100s\" is not one of: allowed-ip=RANGE, "
+                             "websocket-credential-rewrite, request-body-credential-rewrite, "
+                             "allow-uninspected-credentials",
+                             option);
     }
 
-    endpoint->allowed_ips = options.items;
-    endpoint->n_allowed_ips = options.count;
+    endpoint->allowed_ips = ranges.items;
+    endpoint->n_allowed_ips = ranges.count;
     return 0;
 }
 

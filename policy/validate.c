@@ -4,6 +4,7 @@
 #include "policy/address.h"
 #include "policy/canonical.h"
 #include "policy/policy.h"
+#include "policy/protocol.h"
 #include "policy/schema.h"
 #include "policy/values.h"
 
@@ -108,46 +109,6 @@ validate_fields(const void *message, const struct place *place)
     return descriptor == &l7_query_matcher__descriptor ? validate_matcher(message, place) : 0;
 }
 
-/* The first key that limits the endpoint's requests, or NULL. */
-static const char *
-request_limit(const NetworkEndpoint *endpoint)
-{
-    if (endpoint->n_rules > 0)
-        return "rules";
-    if (endpoint->n_deny_rules > 0)
-        return "deny_rules";
-    if (endpoint->access == NETWORK_ACCESS_PRESET__NETWORK_ACCESS_PRESET_READ_ONLY ||
-        endpoint->access == NETWORK_ACCESS_PRESET__NETWORK_ACCESS_PRESET_READ_WRITE)
-        return "access";
-    return text_empty(endpoint->path) ? NULL : "path";
-}
-
-static int
-validate_requests(const NetworkEndpoint *endpoint, const struct place *place)
-{
-    const char *limit = request_limit(endpoint);
-    bool rest = text_equal(endpoint->protocol, "rest");
-    bool preset = endpoint->access != NETWORK_ACCESS_PRESET__NETWORK_ACCESS_PRESET_UNSPECIFIED;
-
-    if (preset && endpoint->n_rules > 0)
-        return place_refuse(place, "has both access and rules: keep one");
-    if (rest && !preset && endpoint->n_rules == 0)
-        return place_refuse(place, "protocol rest needs access or rules, to say what is allowed");
-    if (limit == NULL)
-        return 0;
-
-    if (!rest)
-        return place_refuse(PLACE_KEY(place, limit), "has no effect without \"protocol: rest\"");
-    if (endpoint->tls == NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP)
-        return place_refuse(PLACE_KEY(place, limit),
-                            "cannot be enforced, as \"tls: skip\" hides the requests: remove one");
-
-    if (endpoint->enforcement != NETWORK_ENFORCEMENT_MODE__NETWORK_ENFORCEMENT_MODE_ENFORCE)
-        place_warn(place, "requests that break its rules are only logged; add \"enforcement: "
-                          "enforce\" to block them");
-    return 0;
-}
-
 static bool
 port_is_shadowed(const NetworkEndpoint *endpoint)
 {
@@ -169,6 +130,30 @@ is_this_machine(const char *host)
 }
 
 static int
+validate_signing(const NetworkEndpoint *endpoint, const struct place *place)
+{
+    const struct place *signing = PLACE_KEY(place, "credential_signing");
+
+    if (endpoint->credential_binding != NULL && text_empty(endpoint->host))
+        return place_refuse(PLACE_KEY(place, "credential_binding"), "needs a host");
+    if (text_empty(endpoint->credential_signing)) {
+        if (!text_empty(endpoint->signing_service) || !text_empty(endpoint->signing_region))
+            return place_refuse(signing, "is needed for signing_service and signing_region");
+        return 0;
+    }
+
+    if (protocol_of(endpoint) < PROTOCOL_REST ||
+        endpoint->tls == NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP)
+        return place_refuse(signing,
+                            "needs requests to be read: set \"protocol: rest\", and no tls");
+    if (text_empty(endpoint->signing_service))
+        return place_refuse(signing, "needs signing_service, such as s3 or bedrock");
+    if (endpoint->request_body_credential_rewrite)
+        return place_refuse(signing, "cannot go with request_body_credential_rewrite");
+    return 0;
+}
+
+static int
 validate_endpoint(const NetworkEndpoint *endpoint, const struct place *place)
 {
     if (text_empty(endpoint->host) && endpoint->n_allowed_ips == 0)
@@ -186,8 +171,11 @@ validate_endpoint(const NetworkEndpoint *endpoint, const struct place *place)
         place_warn(PLACE_KEY(place, "port"), "is not allowed, because ports takes its place");
     if (endpoint->tls > NETWORK_TLS_MODE__NETWORK_TLS_MODE_SKIP)
         place_warn(PLACE_KEY(place, "tls"), "has no effect, since TLS is detected: remove it");
+    if (endpoint->allow_uninspected_credentials)
+        place_warn(PLACE_KEY(place, "allow_uninspected_credentials"),
+                   "has no effect: traffic that is not read never gets a secret");
 
-    return validate_requests(endpoint, place);
+    return validate_signing(endpoint, place) < 0 ? -1 : validate_requests(endpoint, place);
 }
 
 static int

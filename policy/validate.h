@@ -12,3 +12,6 @@ int validate_fields(const void *message, const struct place *);
 
 /* Checks everything, and returns the canonical form in the review's arena. */
 SandboxPolicy *validate_policy(const SandboxPolicy *, const struct review *);
+
+/* Part of validate_policy, for an endpoint whose fields are valid one by one. */
+int validate_requests(const NetworkEndpoint *, const struct place *);

@@ -5,6 +5,7 @@
 #include "policy/address.h"
 #include "policy/glob.h"
 #include "policy/host.h"
+#include "policy/protocol.h"
 
 #define LETTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz"
 #define DIGITS "0123456789"
@@ -22,18 +23,21 @@ consists_of(const char *text, const char *characters)
 }
 
 static int
-check_either(const char *text, const char *first, const char *second, struct error *error)
+check_among(const char *text, const char *const *words, size_t count, struct error *error)
 {
-    if (text_equal(text, first) || text_equal(text, second))
-        return 0;
+    cleanup_arena struct arena scratch = { 0 };
 
-    const char *nearest = text_nearest(text, (const char *[]){ first, second }, 2);
+    for (size_t i = 0; i < count; i++) {
+        if (text_equal(text, words[i]))
+            return 0;
+    }
+
+    const char *list = text_join(&scratch, words, count, ", ");
+    const char *nearest = text_nearest(text, words, count);
     if (nearest == NULL)
-        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%.300s\" is not one of: %s, %s", text,
-                         first, second);
+        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%.300s\" is not one of: %s", text, list);
     return error_set(error, ERROR_INVALID_ARGUMENT,
-                     "\"%s\" is not one of: %s, %s; did you mean \"%s\"?", text, first, second,
-                     nearest);
+                     "\"%s\" is not one of: %s; did you mean \"%s\"?", text, list, nearest);
 }
 
 static bool
@@ -84,7 +88,7 @@ value_check_read_write_path(const char *path, struct error *error)
 int
 value_check_compatibility(const char *word, struct error *error)
 {
-    return check_either(word, "best_effort", "hard_requirement", error);
+    return check_among(word, (const char *[]){ "best_effort", "hard_requirement" }, 2, error);
 }
 
 int
@@ -112,14 +116,7 @@ value_check_host(const char *host, struct error *error)
 int
 value_check_protocol(const char *word, struct error *error)
 {
-    static const char *const unenforced[] = { "websocket", "graphql", "json-rpc", "mcp", "sql" };
-
-    for (size_t i = 0; i < COUNT(unenforced); i++) {
-        if (strcasecmp(word, unenforced[i]) == 0)
-            return refuse(word, "is a protocol that Nacre does not enforce: use rest or tcp",
-                          error);
-    }
-    return check_either(word, "rest", "tcp", error);
+    return check_among(word, &protocol_words[1], PROTOCOL_COUNT - 1, error);
 }
 
 int
@@ -139,10 +136,34 @@ value_check_allowed_range(const char *text, struct error *error)
 int
 value_check_method(const char *method, struct error *error)
 {
-    if (strcasecmp(method, "WEBSOCKET_TEXT") == 0)
-        return refuse(method, "is about WebSocket frames, which Nacre does not inspect", error);
     if (!text_equal(method, "*") && !consists_of(method, LETTERS DIGITS "-_"))
         return refuse(method, "is not one HTTP method, or * for any", error);
+    return 0;
+}
+
+int
+value_check_operation_type(const char *word, struct error *error)
+{
+    static const char *const types[] = { "query", "mutation", "subscription", "*" };
+
+    for (size_t i = 0; i < COUNT(types); i++) {
+        if (strcasecmp(word, types[i]) == 0)
+            return 0;
+    }
+    return check_among(word, types, COUNT(types), error);
+}
+
+int
+value_check_persisted_queries(const char *word, struct error *error)
+{
+    return check_among(word, (const char *[]){ "deny", "allow_registered" }, 2, error);
+}
+
+int
+value_check_revision(const char *date, struct error *error)
+{
+    if (!glob_match("20[0-9][0-9]-[01][0-9]-[0-3][0-9]", date, GLOB_NO_SEPARATOR))
+        return refuse(date, "is not a revision of MCP, such as 2025-11-25", error);
     return 0;
 }
 
@@ -170,10 +191,43 @@ value_check_path_pattern(const char *pattern, struct error *error)
     return value_check_pattern(pattern, error);
 }
 
+/* The longest decides how a request is read, and a choice is longer than what it matches. */
+int
+value_check_endpoint_path(const char *pattern, struct error *error)
+{
+    if (value_check_path_pattern(pattern, error) < 0)
+        return -1;
+    if (glob_has_choice(pattern))
+        return refuse(pattern,
+                      "has a choice, which only a rule's path may: write an endpoint for each",
+                      error);
+    return 0;
+}
+
 int
 value_check_binary(const char *path, struct error *error)
 {
     if (path[0] != '/' && text_after(path, "**") == NULL)
         return refuse(path, "is not an absolute path such as /usr/bin/curl", error);
     return strchr(path, '*') != NULL ? value_check_pattern(path, error) : 0;
+}
+
+int
+value_check_signing(const char *mode, struct error *error)
+{
+    if (text_equal(mode, "sigv4") || text_equal(mode, "sigv4:body") ||
+        text_equal(mode, "sigv4:no_body"))
+        return 0;
+    return error_set(error, ERROR_INVALID_ARGUMENT,
+                     "\"%.64s\" is not one of: sigv4, sigv4:body, sigv4:no_body", mode);
+}
+
+/* It goes into a header. */
+int
+value_check_signing_name(const char *name, struct error *error)
+{
+    if (name[strspn(name, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789-._")] ==
+        '\0')
+        return 0;
+    return error_set(error, ERROR_INVALID_ARGUMENT, "may hold only letters, digits and -._");
 }

@@ -39,30 +39,43 @@ add_proto_library(api_messages
     nacre/access_records.proto
     nacre/approvals.proto
     nacre/audit.proto
+    nacre/audit_records.proto
     nacre/clients.proto
     nacre/doctor.proto
     nacre/egress.proto
     nacre/files.proto
     nacre/images.proto
+    nacre/ingress.proto
     nacre/leases.proto
     nacre/oversight_records.proto
     nacre/policies.proto
     nacre/policy_records.proto
     nacre/provider_records.proto
     nacre/records.proto
+    nacre/replica_records.proto
+    nacre/service_records.proto
+    nacre/snapshots.proto
+    nacre/template_records.proto
     openshell/compute_driver.proto
     openshell/datamodel.proto
     openshell/exec.proto
+    openshell/exposure.proto
     openshell/gateway.proto
     openshell/inference.proto
     openshell/outcomes.proto
     openshell/policy.proto
+    openshell/policy_draft.proto
     openshell/policy_update.proto
     openshell/provider.proto
+    openshell/provider_profile.proto
+    openshell/provider_refresh.proto
+    openshell/provider_status.proto
     openshell/sandbox.proto
     openshell/sandbox_status.proto
+    openshell/sandbox_update.proto
     openshell/service.proto
     openshell/settings.proto
+    openshell/template.proto
     openshell/tunnel.proto
     openshell/watch.proto
     openshell/workspace.proto

@@ -26,5 +26,18 @@
 #define ANNOTATION_EXEC_TIMEOUT "nacre/exec-timeout"
 #define ANNOTATION_EXEC_OUTPUT "nacre/exec-output"
 
+/* A duration without use, after which its processes are frozen until the next; or "none". */
+#define ANNOTATION_IDLE_SLEEP "nacre/idle-sleep"
+
 /* Folders of the host's to share: HOST:DEST[:ro] on each line. */
 #define ANNOTATION_MOUNTS "nacre/mounts"
+
+/* The name of the snapshot whose files it starts with. */
+#define ANNOTATION_FROM_SNAPSHOT "nacre/from-snapshot"
+
+/* The gateway sets the rest. On a sandbox: "true" if it came from a warm pool. */
+#define ANNOTATION_FROM_POOL "nacre/from-pool"
+
+/* On a template: how many sandboxes its pool has ready, and why that stays short if it does. */
+#define ANNOTATION_POOL_READY "nacre/pool-ready"
+#define ANNOTATION_POOL_TROUBLE "nacre/pool-trouble"

@@ -49,6 +49,9 @@ dialect_of_scope(const ProtobufCMessage *request)
     if (*scope != NULL)
         return DIALECT_0_1;
 
+    if (strstr(request->descriptor->short_name, "ProviderProfile") != NULL)
+        return DIALECT_UNKNOWN;
+
     const protobuf_c_boolean *global = member_named(request, "global");
     return global != NULL && *global ? DIALECT_UNKNOWN : DIALECT_0_0;
 }
@@ -85,6 +88,8 @@ dialect_unpack(const ProtobufCMessageDescriptor *descriptor, struct slice bytes,
         outlive_command(request, arena);
     if (shown == DIALECT_0_0 && descriptor == &delete_provider_request__descriptor)
         ((DeleteProviderRequest *)request)->allow_missing = true;
+    if (shown == DIALECT_0_0 && descriptor == &delete_service_request__descriptor)
+        ((DeleteServiceRequest *)request)->allow_missing = true;
     if (shown != DIALECT_UNKNOWN)
         *dialect = shown;
     return request;
@@ -108,6 +113,9 @@ dialect_complete(void *request, enum dialect dialect)
 
     if (dialect_is_older(dialect) && message->descriptor == &revoke_ssh_session_request__descriptor)
         ((RevokeSshSessionRequest *)request)->allow_missing = true;
+    if (dialect_is_older(dialect) &&
+        message->descriptor == &delete_provider_refresh_request__descriptor)
+        ((DeleteProviderRefreshRequest *)request)->allow_missing = true;
 }
 
 struct slice

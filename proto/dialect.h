@@ -7,12 +7,13 @@
  *  - a sandbox's id stays in the field that holds a name today;
  *  - the offset N becomes the page token "@N";
  *  - a host and port in AddAllowRules or AddDenyRules become a target with nothing else set;
- *  - the deletion of a provider, or the revocation of a session, allows it to be missing;
+ *  - the deletion of a provider, a refresh or a service, or the revocation of a session, allows it
+ *    to be missing;
  *  - a create that sets a command gains the annotation ANNOTATION_OUTLIVE_COMMAND.
  *
- * A request that could have a selector and has none counts as older, unless it is `global`. Replies
- * carry times and outcomes in both forms, whoever asks, so a wrong guess matters only to a policy's
- * endpoints and a sandbox's phase.
+ * A request that could have a selector and has none counts as older, unless it is `global` or about
+ * profiles. Replies carry times and outcomes in both forms, whoever asks, so a wrong guess matters
+ * only to a policy's endpoints and a sandbox's phase.
  */
 #pragma once
 

@@ -30,6 +30,13 @@ add_ms(struct edit *edit)
 }
 
 static enum verdict
+add_seconds(struct edit *edit)
+{
+    record_write_integer(edit->output, edit->to, read_ms(edit, edit->record.bytes) / 1000);
+    return VERDICT_KEEP;
+}
+
+static enum verdict
 add_time_text(struct edit *edit)
 {
     char text[CLOCK_TEXT_SIZE];
@@ -140,12 +147,26 @@ const struct rule reply_rules[] = {
     { &platform_event__descriptor, 101, 1, add_ms },
     { &sandbox_policy_revision__descriptor, 105, 5, add_ms },
     { &sandbox_policy_revision__descriptor, 106, 6, add_ms },
+    { &policy_chunk__descriptor, 109, 9, add_ms },
+    { &policy_chunk__descriptor, 110, 10, add_ms },
+    { &policy_chunk__descriptor, 114, 14, add_ms },
+    { &policy_chunk__descriptor, 115, 15, add_ms },
+    { &get_draft_policy_response__descriptor, 104, 4, add_ms },
+    { &draft_history_entry__descriptor, 101, 1, add_ms },
     { &supervisor_middleware_service__descriptor, 104, 4, add_duration_text },
     { &provider__descriptor, 105, 5, add_expiry_ms },
+    { &provider_credential_refresh__descriptor, 104, 4, add_seconds },
+    { &provider_credential_refresh__descriptor, 105, 5, add_seconds },
+    { &provider_credential_refresh_status__descriptor, 106, 6, add_ms },
+    { &provider_credential_refresh_status__descriptor, 107, 7, add_ms },
+    { &provider_credential_refresh_status__descriptor, 108, 8, add_ms },
     { &create_ssh_session_response__descriptor, 108, 8, add_ms },
 
     { &delete_sandbox_response__descriptor, 2, 1, add_deleted },
     { &delete_provider_response__descriptor, 2, 1, add_deleted },
+    { &delete_provider_profile_response__descriptor, 2, 1, add_deleted },
+    { &delete_provider_refresh_response__descriptor, 2, 1, add_deleted },
+    { &delete_service_response__descriptor, 2, 1, add_deleted },
     { &delete_workspace_response__descriptor, 2, 1, add_deleted },
     { &remove_workspace_member_response__descriptor, 2, 1, add_deleted },
     { &revoke_ssh_session_response__descriptor, 2, 1, add_deleted },

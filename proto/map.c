@@ -22,14 +22,21 @@ map_get(struct map_entry *const *entries, size_t count, const char *key)
     return place < count ? entries[place]->value : NULL;
 }
 
+static const ProtobufCFieldDescriptor *
+map_field(const ProtobufCMessage *message, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+
+    assert(field != NULL && field_is_map(field));
+    return field;
+}
+
 void
 map_put(struct arena *arena, ProtobufCMessage *message, const char *field_name, const char *key,
         const char *value)
 {
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, field_name);
-    assert(field != NULL && field_is_map(field));
-
+    const ProtobufCFieldDescriptor *field = map_field(message, field_name);
     struct map_entry ***entries = field_member(message, field);
     size_t *count = field_quantifier(message, field);
     struct map_entry **copy = arena_alloc(arena, *count + 1, sizeof(struct map_entry *));
@@ -43,4 +50,20 @@ map_put(struct arena *arena, ProtobufCMessage *message, const char *field_name, 
 
     *entries = copy;
     *count = MAX(*count, place + 1);
+}
+
+void
+map_replace(struct arena *arena, ProtobufCMessage *message, const char *field_name,
+            struct map_entry *const *entries, size_t count)
+{
+    const ProtobufCFieldDescriptor *field = map_field(message, field_name);
+    struct map_entry **copy = arena_alloc(arena, count + 1, sizeof(struct map_entry *));
+
+    for (size_t i = 0; i < count; i++) {
+        copy[i] = wire_new(arena, field->descriptor);
+        copy[i]->key = entries[i]->key;
+        copy[i]->value = entries[i]->value;
+    }
+    *(struct map_entry ***)field_member(message, field) = copy;
+    *(size_t *)field_quantifier(message, field) = count;
 }

@@ -31,3 +31,7 @@ struct map_entry {
 const char *map_get(struct map_entry *const *entries, size_t count, const char *key);
 void map_put(struct arena *, ProtobufCMessage *, const char *field_name, const char *key,
              const char *value);
+
+/* Gives the field those entries, whose keys differ, in place of its own. It keeps their texts. */
+void map_replace(struct arena *, ProtobufCMessage *, const char *field_name,
+                 struct map_entry *const *entries, size_t count);

@@ -76,6 +76,7 @@ channel_create(ssh_session session)
 static void
 channel_free(struct channel *channel)
 {
+    tally_end(&channel->tally);
     gateway_send(channel->stream, LINK__DOWN__BODY_RELEASE, &(Link__Release)LINK__RELEASE__INIT,
                  NULL);
     TAILQ_REMOVE(&channels, channel, entry);
@@ -140,6 +141,8 @@ channel_start(struct channel *channel, Link__Down__BodyCase kind, void *body)
         (void)fcntl(*ours[fd], F_SETFL, O_NONBLOCK);
     }
     gateway_send(channel->stream, kind, body, &theirs);
+    if (kind == LINK__DOWN__BODY_EXEC)
+        channel->tally.stream = channel->stream;
 }
 
 void
@@ -188,6 +191,8 @@ take_unread(struct channel *channel)
     int got = ssh_channel_read_nonblocking(channel->ssh, buffer_reserve(&channel->unwritten, size),
                                            size, false);
     buffer_commit(&channel->unwritten, (size_t)MAX(got, 0));
+    tally_input(&channel->tally,
+                (struct slice){ channel->unwritten.data, channel->unwritten.size });
 }
 
 static bool
@@ -231,6 +236,7 @@ read_outlet(struct channel *channel, struct outlet *outlet)
     if (got > 0) {
         buffer_commit(&outlet->unsent, (size_t)got);
         outlet->owed -= MIN(outlet->owed, (size_t)got);
+        tally_output(&channel->tally, (size_t)got);
     } else if (got == 0 || errno != EAGAIN || channel->exited) {
         outlet->ended = true;
     }
@@ -273,6 +279,7 @@ is_drained(const struct channel *channel)
 static void
 say_goodbye(struct channel *channel)
 {
+    tally_end(&channel->tally);
     if (!channel->is_tunnel)
         ssh_channel_request_send_exit_status(channel->ssh, (int)channel->status);
     ssh_channel_send_eof(channel->ssh);

@@ -12,6 +12,7 @@
 
 #include "ssh/command.h"
 #include "ssh/gateway.h"
+#include "ssh/tally.h"
 
 #define CHANNELS_MAX 256
 #define CHANNEL_FDS 3
@@ -40,6 +41,7 @@ struct channel {
     struct outlet outlets[2];
     bool exited;
     uint32_t status;
+    struct tally tally;
 
     bool closed_by_us, closed_by_client;
     const struct pollfd *polled; /* CHANNEL_FDS of them, or NULL if it is newer than the poll */

@@ -2,12 +2,16 @@
 
 #include <libssh/server.h>
 
+#include "base/clock.h"
 #include "base/host.h"
 #include "base/log.h"
 #include "ssh/channel.h"
 
 /* libssh reads 4 KiB at a time. */
 #define READS_PER_TURN 64
+
+/* Long enough for a person to answer a question about the host's key. */
+#define LOGIN_TIMEOUT_MS 60000
 
 enum {
     SLOT_CLIENT,
@@ -17,17 +21,21 @@ enum {
 
 static ssh_session session;
 static struct ssh_counter_struct traffic;
+static bool is_logged_in;
 
 static int
 let_in(UNUSED ssh_session same, UNUSED const char *user, UNUSED void *context)
 {
+    is_logged_in = true;
     return SSH_AUTH_SUCCESS;
 }
 
 static int
-let_in_with_key(UNUSED ssh_session same, UNUSED const char *user, UNUSED ssh_key key,
-                UNUSED char state, UNUSED void *context)
+let_in_with_key(UNUSED ssh_session same, UNUSED const char *user, UNUSED ssh_key key, char state,
+                UNUSED void *context)
 {
+    /* Without a signature the client only asks whether the key would do. */
+    is_logged_in = is_logged_in || state == SSH_PUBLICKEY_STATE_VALID;
     return SSH_AUTH_SUCCESS;
 }
 
@@ -131,11 +139,19 @@ wait_for_work(struct pollfd *fds, int timeout_ms)
         log_fatal("nacre-ssh: cannot wait: %s", strerror(errno));
 }
 
+/* As poll takes it: -1 for no end, and 0 once the time is up. */
+static int
+patience_ms(int64_t deadline_ms)
+{
+    return is_logged_in ? -1 : (int)MAX(deadline_ms - clock_steady_ms(), 0);
+}
+
 void
 connection_serve(void)
 {
     static struct pollfd fds[OWN_SLOTS + CHANNELS_MAX * CHANNEL_FDS];
     ssh_event event = must_allocate(ssh_event_new());
+    int64_t deadline_ms = clock_steady_ms() + LOGIN_TIMEOUT_MS;
     bool has_news = false;
 
     /* This only begins the exchange, which goes on as packets come. */
@@ -143,8 +159,8 @@ connection_serve(void)
         ssh_event_add_session(event, session) != SSH_OK)
         return;
 
-    while (!is_over()) {
-        wait_for_work(fds, has_news ? 0 : -1);
+    while (!is_over() && patience_ms(deadline_ms) != 0) {
+        wait_for_work(fds, has_news ? 0 : patience_ms(deadline_ms));
         if (fds[SLOT_GATEWAY].revents != 0)
             gateway_serve();
         if (fds[SLOT_CLIENT].revents != 0)

@@ -4,12 +4,15 @@ find_package(Threads REQUIRED)
 add_library(supervisor STATIC
     account.c
     attachment.c
+    census.c
     command.c
     drain.c
     environment.c
     files.c
     filter.c
     folders.c
+    freeze.c
+    freezer.c
     identity.c
     landlock.c
     launch.c
@@ -25,7 +28,9 @@ add_library(supervisor STATIC
     network/outbound.c
     network/resolver.c
     oom.c
+    pod.c
     sandbox.c
+    seed.c
     sftp/handles.c
     sftp/packet.c
     sftp/paths.c

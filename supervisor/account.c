@@ -134,8 +134,9 @@ account_choose(const struct account_request *request, struct arena *arena, struc
 
     uint32_t image_uid = first_usable(image.count > 0 ? resolve(&users, image.items[0]) : 0, 0);
     uint32_t usual_uid = first_usable(resolve(&users, DEFAULT_NAME), DEFAULT_ID);
-    uint32_t uid = first_usable(request->own_uid, first_usable(image_uid, usual_uid));
-    if (obey_policy(&users, "user", request->user, first_usable(request->own_uid, usual_uid),
+    uint32_t given_uid = first_usable(request->own_uid, request->former_uid);
+    uint32_t uid = first_usable(given_uid, first_usable(image_uid, usual_uid));
+    if (obey_policy(&users, "user", request->user, first_usable(given_uid, usual_uid),
                     request->own_uid, request->own_reason, &uid, error) < 0)
         return -1;
 
@@ -144,8 +145,10 @@ account_choose(const struct account_request *request, struct arena *arena, struc
     uint32_t usual_gid = first_usable(resolve(&groups, DEFAULT_NAME), gid);
     if (uid == image_uid && image.count > 1)
         gid = first_usable(resolve(&groups, image.items[1]), gid);
-    gid = first_usable(request->own_gid, gid);
-    if (obey_policy(&groups, "group", request->group, first_usable(request->own_gid, usual_gid),
+    uint32_t given_gid =
+        first_usable(request->own_gid, uid == request->former_uid ? request->former_gid : 0);
+    gid = first_usable(given_gid, gid);
+    if (obey_policy(&groups, "group", request->group, first_usable(given_gid, usual_gid),
                     request->own_gid, request->own_reason, &gid, error) < 0)
         return -1;
 

@@ -35,6 +35,10 @@ struct account_request {
     const char *group;
     const char *image_user; /* USER or USER:GROUP */
 
+    /* Whose the files of a snapshot are, or 0. They stand for `sandbox`, and beat the image. */
+    uid_t former_uid;
+    gid_t former_gid;
+
     /* The only ids that will do, and why; or 0. */
     uid_t own_uid;
     gid_t own_gid;

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "supervisor/attachment.h"
 #include "supervisor/drain.h"
@@ -16,6 +17,7 @@
 #define MAX_COMMANDS 1024
 #define MAX_REAPED_AT_ONCE 256
 #define STATUS_TIMED_OUT 124
+#define STATUS_REFUSED 126
 #define STATUS_SIGNALLED 128
 
 struct command {
@@ -23,6 +25,7 @@ struct command {
     uint64_t stream;
     struct tree tree;
     struct timer timeout;
+    uint64_t time_left_ms; /* while the timeout is paused; else 0 */
     uint64_t oom_kills_before;
     Link__Exit exit;
     bool moves_files;
@@ -48,6 +51,7 @@ static int own_descriptors = -1;
 static struct timer reaping = { .due = reap_more };
 
 static TAILQ_HEAD(, command) commands = TAILQ_HEAD_INITIALIZER(commands);
+static struct frame_fds held_main_pipes;
 static size_t n_commands;
 
 int
@@ -243,6 +247,36 @@ command_start_main(const Link__Exec *exec, struct error *error)
     return start_on_pipes(MAIN_STREAM, exec, NULL, &pipes, error);
 }
 
+int
+command_hold_main(struct error *error)
+{
+    return attachments_open(&held_main_pipes, report_exit, error);
+}
+
+bool
+command_main_is_held(void)
+{
+    return held_main_pipes.count > 0;
+}
+
+void
+command_release_main(const Link__Exec *exec)
+{
+    cleanup_frame_fds struct frame_fds pipes = held_main_pipes;
+    Link__Exit exit = LINK__EXIT__INIT;
+    bool refused = !text_empty(exec->refusal);
+    struct error error;
+
+    held_main_pipes.count = 0;
+    if (pipes.count == 0 ||
+        (!refused && start_on_pipes(MAIN_STREAM, exec, NULL, &pipes, &error) == 0))
+        return;
+
+    launch_tell(pipes.fd[STDERR_FILENO], "%s", refused ? exec->refusal : error.message);
+    exit.code = STATUS_REFUSED;
+    attachments_hear_exit(&exit);
+}
+
 void
 command_resize(uint64_t stream, const Link__Resize *size)
 {
@@ -310,6 +344,24 @@ commands_release_all(void)
 
     TAILQ_FOREACH_SAFE(command, &commands, entry, next)
         release(command);
+}
+
+void
+commands_pause_timeouts(bool paused)
+{
+    struct command *command;
+
+    TAILQ_FOREACH(command, &commands, entry) {
+        if (paused && command->timeout.running) {
+            int64_t left_ms = command->timeout.deadline_ms - clock_steady_ms();
+
+            command->time_left_ms = (uint64_t)MAX(left_ms, 1);
+            timer_stop(&command->timeout);
+        } else if (!paused && command->time_left_ms > 0 && command->tree.root > 0) {
+            timer_start(&command->timeout, command->time_left_ms);
+            command->time_left_ms = 0;
+        }
+    }
 }
 
 static void

@@ -21,12 +21,20 @@ int command_start_files(uint64_t stream, const Link__Files *, struct frame_fds *
 /* Its Exit is reported through supervisor/attachment.h, which has the other ends of its pipes. */
 int command_start_main(const Link__Exec *, struct error *);
 
+/* The same in two steps, between which clients may attach. Only the first release counts. */
+int command_hold_main(struct error *);
+bool command_main_is_held(void);
+void command_release_main(const Link__Exec *);
+
 /* A stream that is not known is passed over: its start may have failed. */
 void command_resize(uint64_t stream, const Link__Resize *);
 void command_signal(uint64_t stream, uint32_t number);
 void command_end_input(uint64_t stream);
 void command_release(uint64_t stream);
 void commands_release_all(void);
+
+/* Time that passes between the two calls counts for no command that is running. */
+void commands_pause_timeouts(bool paused);
 
 /* Collects the processes that have ended, orphans included. */
 void commands_reap(void);

@@ -75,6 +75,8 @@ identity_choose(const Link__Configure *configure, struct arena *arena, struct ac
         .user = configure->user,
         .group = configure->group,
         .image_user = configure->image_user,
+        .former_uid = configure->former_uid,
+        .former_gid = configure->former_gid,
     };
     narrow_choice(&request, configure);
     if (account_choose(&request, arena, account, error) < 0)

@@ -9,6 +9,7 @@
 #include "proto/channel.h"
 #include "supervisor/attachment.h"
 #include "supervisor/command.h"
+#include "supervisor/freeze.h"
 #include "supervisor/loop.h"
 #include "supervisor/network/caller.h"
 #include "supervisor/network/inbound.h"
@@ -124,6 +125,9 @@ send_ready(void)
     ready.landlock_abi = sandbox->landlock_abi;
     ready.user = sandbox->user;
     ready.workdir = sandbox->workdir;
+    ready.can_freeze = true;
+    ready.frozen = freeze_is_lasting();
+    ready.holds_main = command_main_is_held();
     send_up(0, LINK__UP__BODY_READY, &ready);
 }
 
@@ -168,6 +172,7 @@ configure(const Link__Configure *request)
 
     sandbox = sandbox_configure(request, link_folder, &error);
     if (sandbox == NULL || commands_open(sandbox, send_exit, &error) < 0 ||
+        (request->hold_main && command_hold_main(&error) < 0) ||
         (request->main != NULL && command_start_main(request->main, &error) < 0)) {
         link_refuse(0, &error);
         log_fatal("%s", error.message);
@@ -205,6 +210,12 @@ controlled_by(uint64_t stream)
 static int
 execute(uint64_t stream, const Link__Exec *exec, struct frame_fds *pipes, struct error *error)
 {
+    if (exec->as_main) {
+        command_release_main(exec);
+        send_up(stream, LINK__UP__BODY_EXIT, &(Link__Exit)LINK__EXIT__INIT);
+        return 0;
+    }
+
     if (!exec->attach || !attachments_are_possible())
         return command_start(stream, exec, pipes, error);
     if (attachment_start(stream, exec, pipes, error) < 0)
@@ -245,6 +256,10 @@ dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
     case LINK__DOWN__BODY_RELEASE:
         command_release(down->stream);
         attachment_release(down->stream);
+        freeze_release(down->stream);
+        return 0;
+    case LINK__DOWN__BODY_FREEZE:
+        freeze_begin(down->stream, down->freeze);
         return 0;
     case LINK__DOWN__BODY_LOOKUP_ANSWER:
         resolver_hear(down->lookup_answer);
@@ -259,6 +274,15 @@ dispatch(const Link__Down *down, struct frame_fds *fds, struct error *error)
 }
 
 static void
+obey(const Link__Down *down, struct frame_fds *fds)
+{
+    struct error error;
+
+    if (dispatch(down, fds, &error) < 0)
+        link_refuse(down->stream, &error);
+}
+
+static void
 hang_up(void)
 {
     if (connection.fd < 0)
@@ -270,6 +294,7 @@ hang_up(void)
     commands_release_all();
     attachments_release_all();
     inbound_cancel_all();
+    freeze_release_all();
 }
 
 static void
@@ -285,8 +310,8 @@ serve(UNUSED struct watch *watch)
         void *down = NULL;
 
         received = channel_receive(&frames, &link__down__descriptor, &arena, &down, &fds, &error);
-        if (received > 0 && dispatch(down, &fds, &error) < 0)
-            link_refuse(((Link__Down *)down)->stream, &error);
+        if (received > 0 && !freeze_defer(down, &arena, &fds))
+            obey(down, &fds);
     } while (received > 0);
 
     if (received < 0) {
@@ -334,6 +359,7 @@ accept_gateway(UNUSED struct watch *watch)
 void
 link_listen(int fd, const char *folder)
 {
+    freeze_open(obey);
     link_folder = folder;
     listener.fd = fd;
     watch_set(&listener, EPOLLIN);

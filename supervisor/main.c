@@ -11,7 +11,8 @@
  *     DAC_OVERRIDE     to listen in a folder of the gateway's user, and to make what an image lacks
  *
  * It never uses SYS_PTRACE, but an engine allows pidfd_getfd only in a container that was given it
- * (network/call.h). For names to resolve it must be able to listen on port 53.
+ * (network/call.h). For names to resolve it must be able to listen on port 53. In a pod it needs
+ * more (pod.h).
  *
  * It must be PID 1 itself, with no init in front of it.
  */
@@ -33,6 +34,7 @@
 #include "supervisor/link.h"
 #include "supervisor/loop.h"
 #include "supervisor/oom.h"
+#include "supervisor/pod.h"
 
 #define MAX_DESCRIPTORS 65536
 
@@ -40,6 +42,7 @@ static const struct flag flags[] = {
     { "link-fd", 0, "N", NULL, "Accept the gateway on this listening socket" },
     { "link-folder", 0, "DIR", NULL, "Accept the gateway on DIR/link.sock" },
     { "memory-events-fd", 0, "N", NULL, "The cgroup's memory.events or memory.oom_control" },
+    { "pod-volume", 0, "DIR", NULL, "Run in a Kubernetes pod, whose volume is at DIR" },
     { "help", 'h', NULL, NULL, "Show this help" },
     { 0 },
 };
@@ -164,6 +167,11 @@ main(int argc, char **argv)
     /* A driver may run us from a descriptor, whose number would then be our name in `ps`. */
     prctl(PR_SET_NAME, "nacre-supervisor");
     reset_process();
+
+    const char *volume = options_get(&options, "pod-volume");
+    if (volume != NULL && pod_enter(volume, &error) < 0)
+        log_fatal("%s", error.message);
+
     loop_open();
     watch_signals();
 

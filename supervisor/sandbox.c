@@ -12,6 +12,7 @@
 #include "supervisor/network/clients.h"
 #include "supervisor/network/outbound.h"
 #include "supervisor/network/resolver.h"
+#include "supervisor/pod.h"
 #include "supervisor/spawner.h"
 #include "supervisor/tree.h"
 
@@ -207,7 +208,7 @@ run_steps(struct setup *setup, const char *link_folder, struct error *error)
     if (sandbox.workdir == NULL || prepare_network(setup, error) < 0)
         return -1;
 
-    if (request->max_processes > 0 && has_user_namespace_to_itself())
+    if (request->max_processes > 0 && (pod_is_entered() || has_user_namespace_to_itself()))
         sandbox.max_tasks = (rlim_t)request->max_processes + SUPERVISOR_THREADS;
 
     list_access(setup, link_folder);
@@ -216,7 +217,9 @@ run_steps(struct setup *setup, const char *link_folder, struct error *error)
 
     sandbox.shell = find_shell();
     struct strings plain = image_environment(setup);
-    struct strings login = login_environment(&sandbox, &setup->access, &plain, &setup->arena);
+    struct strings login = request->skip_login
+                               ? plain
+                               : login_environment(&sandbox, &setup->access, &plain, &setup->arena);
 
     sandbox.plain_environment = finish_environment(setup, &plain);
     sandbox.environment = finish_environment(setup, &login);
@@ -226,7 +229,10 @@ run_steps(struct setup *setup, const char *link_folder, struct error *error)
 const struct sandbox *
 sandbox_configure(const Link__Configure *request, const char *link_folder, struct error *error)
 {
-    struct setup setup = { .request = request };
+    Link__Configure completed = *request;
+    struct setup setup = { .request = &completed };
+
+    pod_describe_image(&completed);
     int result = run_steps(&setup, link_folder, error);
 
     /* Most sandboxes are idle most of the time, so what they hold at rest is what they cost. */

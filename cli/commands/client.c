@@ -216,9 +216,14 @@ run_whoami(struct context *context, struct error *error)
 
     output_heading("Current User");
     output_field("Subject", STYLE_PLAIN, "%s", user->subject);
+    if (!text_empty(user->display_name))
+        output_field("Name", STYLE_PLAIN, "%s", user->display_name);
     output_field("Provider", STYLE_PLAIN, "%s", user->identity_provider);
     output_field("Roles", STYLE_PLAIN, "%s",
                  text_join(&context->arena, user->roles, user->n_roles, ", "));
+    if (user->n_scopes > 0)
+        output_field("Scopes", STYLE_PLAIN, "%s",
+                     text_join(&context->arena, user->scopes, user->n_scopes, ", "));
     output_field("Workspace", STYLE_PLAIN, "%s", context_workspace(context));
     return 0;
 }

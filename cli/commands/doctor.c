@@ -184,6 +184,7 @@ static const struct command *const commands[] = { &check_command, NULL };
 
 const struct command doctor_command = {
     .name = "doctor",
+    .alias = "dr",
     .summary = "Find out why something does not work",
     .examples = TEXTS("doctor check"),
     .children = commands,

@@ -1,14 +1,10 @@
 #include <limits.h>
 
-#include "base/file.h"
-#include "base/host.h"
 #include "base/text.h"
 #include "cli/command.h"
+#include "cli/commands/gateway.h"
 #include "cli/exec.h"
 #include "cli/output.h"
-#include "config/folders.h"
-
-#define MAX_PEM_SIZE MIB
 
 static const char *
 type_of(const struct registration *gateway)
@@ -95,8 +91,8 @@ run_list(struct context *context, struct error *error)
     return 0;
 }
 
-static void
-warn_if_overridden(const char *name)
+void
+gateway_warn_if_overridden(const char *name)
 {
     const char *variable = getenv("OPENSHELL_GATEWAY");
 
@@ -139,117 +135,7 @@ run_select(struct context *context, struct error *error)
     if (name == NULL || registry_select(name, error) < 0)
         return -1;
     output_done(stderr, "Active gateway set to '%s'", name);
-    warn_if_overridden(name);
-    return 0;
-}
-
-static const char *
-read_pem(struct arena *arena, const char *folder, const char *name, struct error *error)
-{
-    return file_read_text(AT_FDCWD, arena_printf(arena, "%s/%s", folder, name), MAX_PEM_SIZE, arena,
-                          error);
-}
-
-static int
-read_certificates(struct context *context, struct registration *gateway, struct error *error)
-{
-    struct arena *arena = &context->arena;
-    const char *folder = options_get(&context->options, "certs");
-
-    if (folder == NULL) {
-        const char *config = folders_config(arena, error);
-        if (config == NULL)
-            return -1;
-        folder = arena_printf(arena, "%s/gateways/%s/mtls", config, gateway->name);
-    }
-
-    if ((gateway->ca = read_pem(arena, folder, "ca.crt", error)) != NULL &&
-        (gateway->certificate = read_pem(arena, folder, "tls.crt", error)) != NULL &&
-        (gateway->key = read_pem(arena, folder, "tls.key", error)) != NULL)
-        return 0;
-
-    const struct error cause = *error;
-    return error_set(error, cause.code,
-                     "mTLS certificates for gateway '%s' were not found: %s\n"
-                     "Name the folder that holds ca.crt, tls.crt and tls.key with: --certs FOLDER",
-                     gateway->name, cause.message);
-}
-
-/* ssh://USER@HOST:PORT is OpenShell's way to write https://HOST:PORT --remote USER@HOST. */
-static const char *
-plain_url(struct arena *arena, const char *url)
-{
-    const char *rest = text_after(url, "ssh://");
-    const char *at = strrchr(url, '@');
-
-    return rest == NULL ? url : arena_printf(arena, "https://%s", at == NULL ? rest : at + 1);
-}
-
-static int
-describe_new(struct context *context, struct registration *gateway, struct error *error)
-{
-    const struct options *options = &context->options;
-    struct endpoint endpoint;
-    struct registration existing;
-
-    if (endpoint_parse(plain_url(&context->arena, context_operand(context, 0)), &endpoint, error) <
-        0)
-        return -1;
-
-    bool loopback = host_is_loopback(endpoint.host);
-    *gateway = (struct registration){
-        .name = options_get(options, "name"),
-        .endpoint = arena_printf(&context->arena, "https://%s", endpoint.authority),
-        .auth_mode = "mtls",
-        .port = endpoint.port,
-        .is_remote =
-            options_has(options, "remote") || (!loopback && !options_has(options, "local")),
-    };
-    if (gateway->name == NULL)
-        gateway->name = loopback ? "openshell" : arena_strdup(&context->arena, endpoint.host);
-
-    if (registry_check_name(gateway->name, error) < 0)
-        return -1;
-    if (registry_find(&context->arena, gateway->name, &existing, error) == 0)
-        return error_set(error, ERROR_ALREADY_EXISTS,
-                         "Gateway '%s' already exists\n"
-                         "Choose another name with --name, or first run: %s gateway remove %s",
-                         gateway->name, output_program(), gateway->name);
-    return read_certificates(context, gateway, error);
-}
-
-static int
-refuse_oidc(struct context *context, struct error *error)
-{
-    static const char *const flags[] = { "oidc-issuer", "oidc-client-id", "oidc-audience",
-                                         "oidc-scopes" };
-
-    for (size_t i = 0; i < COUNT(flags); i++) {
-        if (options_has(&context->options, flags[i]))
-            return context_misuse(context, error,
-                                  "--%s is refused: a gateway knows you by a client certificate\n"
-                                  "Ask its operator for a token, and run: %s gateway join TOKEN",
-                                  flags[i], output_program());
-    }
-    return 0;
-}
-
-static int
-run_add(struct context *context, struct error *error)
-{
-    const HealthRequest request = HEALTH_REQUEST__INIT;
-    struct registration gateway = { 0 };
-
-    if (refuse_oidc(context, error) < 0 || describe_new(context, &gateway, error) < 0 ||
-        registry_write(&gateway, error) < 0 || registry_select(gateway.name, error) < 0)
-        return -1;
-
-    output_done(stderr, "Gateway '%s' added and set as active", gateway.name);
-    warn_if_overridden(gateway.name);
-
-    context->gateway = gateway;
-    if (context_call(context, OPENSHELL(Health, health_response), &request, error) == NULL)
-        output_warning("%s", error->message);
+    gateway_warn_if_overridden(name);
     return 0;
 }
 
@@ -317,9 +203,11 @@ static int
 run_info(struct context *context, struct error *error)
 {
     const GetGatewayInfoRequest request = GET_GATEWAY_INFO_REQUEST__INIT;
+
+    context_rename_flag(context, "name", "gateway");
+
     const GetGatewayInfoResponse *info = context_call(
         context, OPENSHELL(GetGatewayInfo, get_gateway_info_response), &request, error);
-
     if (info == NULL)
         return -1;
     if (context->format != FORMAT_TABLE)
@@ -346,24 +234,6 @@ run_info(struct context *context, struct error *error)
     return 0;
 }
 
-static int
-run_login(UNUSED struct context *context, struct error *error)
-{
-    return error_set(error, ERROR_UNIMPLEMENTED,
-                     "there is no login: a gateway knows you by your client certificate\n"
-                     "Check that it does with: %s status\n"
-                     "Forget the certificate with: %s gateway remove",
-                     output_program(), output_program());
-}
-
-static const struct command login_command = {
-    .name = "login",
-    .alias = "logout",
-    .examples = TEXTS("gateway login"),
-    .operands = "[GATEWAY]",
-    .run = run_login,
-};
-
 static const struct command list_command = {
     .name = "list",
     .summary = "List the registered gateways",
@@ -380,33 +250,6 @@ static const struct command select_command = {
     .run = run_select,
 };
 
-static const struct flag add_flags[] = {
-    { "name", 0, "NAME", NULL, "What to call it; by default, its host" },
-    { "certs", 0, "FOLDER", NULL, "Copy ca.crt, tls.crt and tls.key from here" },
-    { "local", 0, NULL, NULL, "List it as running on this machine" },
-    { "remote", 0, "HOST", NULL, "List it as running on another machine" },
-
-    /* NVIDIA's, which are known so that they can be refused with a reason. */
-    { "oidc-issuer", 0, "URL", NULL, NULL },
-    { "oidc-client-id", 0, "ID", NULL, NULL },
-    { "oidc-audience", 0, "NAME", NULL, NULL },
-    { "oidc-scopes", 0, "SCOPES", NULL, NULL },
-    { 0 },
-};
-
-static const struct command add_command = {
-    .name = "add",
-    .summary = "Register a gateway whose certificates you have, and select it",
-    .details =
-        "Without --certs, they must be in ~/.config/openshell/gateways/NAME/mtls/ already.\n",
-    .examples =
-        TEXTS("gateway add https://gateway.example.com:17670 --name staging --certs ./mtls"),
-    .operands = "ENDPOINT",
-    .flags = add_flags,
-    .conflicts = TEXTS("local remote"),
-    .run = run_add,
-};
-
 static const struct command remove_command = {
     .name = "remove",
     .summary = "Forget a gateway and its certificates",
@@ -416,25 +259,32 @@ static const struct command remove_command = {
     .run = run_remove,
 };
 
+static const struct flag info_flags[] = {
+    { "name", 0, "GATEWAY", NULL, NULL }, /* --gateway, in NVIDIA's CLI 0.0.72 */
+    { 0 },
+};
+
 static const struct command info_command = {
     .name = "info",
     .summary = "Show a gateway's version, health and drivers",
     .examples = TEXTS("gateway info", "gateway info --output json"),
+    .flags = info_flags,
     .has_output = true,
     .run = run_info,
 };
 
-extern const struct command join_command;
+extern const struct command gateway_add_command, join_command, login_command, logout_command;
 
 static const struct command *const commands[] = {
     /* clang-format off */
     &list_command,
     &select_command,
     &join_command,
-    &add_command,
+    &gateway_add_command,
     &remove_command,
     &info_command,
     &login_command,
+    &logout_command,
     NULL,
     /* clang-format on */
 };

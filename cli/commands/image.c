@@ -210,8 +210,18 @@ static const struct command remove_command = {
     .run = run_remove,
 };
 
+/* Engines say remove, and the other groups here say delete. */
+static const struct command delete_command = {
+    .name = "delete",
+    .examples = TEXTS("image delete python:3.13-slim"),
+    .operands = "IMAGE...",
+    .flags = driver_flags,
+    .run = run_remove,
+};
+
 static const struct command *const commands[] = {
-    &list_command, &pull_command, &load_command, &build_command, &remove_command, NULL,
+    &list_command,   &pull_command,   &load_command, &build_command,
+    &remove_command, &delete_command, NULL,
 };
 
 const struct command image_command = {

@@ -60,23 +60,19 @@ show(struct context *context, const GetSandboxLogsRequest *request, struct error
     return document_print(documents, context->format, stdout, error);
 }
 
-/* A stream has no end to close a list at, so each line is a document: JSON Lines, or YAML's. */
 static int
-print_streamed(enum format format, const SandboxLogLine *line, struct error *error)
+print_event(struct context *context, const void *message, UNUSED void *state, struct error *error)
 {
-    if (format == FORMAT_TABLE) {
-        print_line(line);
-    } else if (format == FORMAT_YAML) {
-        (void)puts("---");
-        if (document_print(line_document(line), format, stdout, error) < 0)
-            return -1;
-    } else {
-        json_t *document = line_document(line);
+    const SandboxStreamEvent *event = message;
 
-        (void)json_dumpf(document, stdout, JSON_ENSURE_ASCII);
-        (void)putchar('\n');
-        json_decref(document);
-    }
+    if (event->payload_case == SANDBOX_STREAM_EVENT__PAYLOAD_WARNING)
+        output_warning("%s", event->warning->message);
+    if (event->payload_case != SANDBOX_STREAM_EVENT__PAYLOAD_LOG)
+        return 0;
+    if (context->format != FORMAT_TABLE)
+        return document_print_streamed(line_document(event->log), context->format, error);
+
+    print_line(event->log);
     return 0;
 }
 
@@ -93,28 +89,8 @@ follow(struct context *context, const GetSandboxLogsRequest *wanted, struct erro
     request.log_sources = wanted->sources;
     request.n_log_sources = wanted->n_sources;
     request.log_min_level = wanted->min_level;
-
-    cleanup_call struct call *call = context_start(
-        context, OPENSHELL(WatchSandbox, sandbox_stream_event), &request, CALL_NO_DEADLINE, error);
-    if (call == NULL)
-        return -1;
-    call_half_close(call);
-
-    /* A reader that has gone ends it; the write's error is reported at exit. */
-    while (fflush(stdout) == 0) {
-        cleanup_arena struct arena arena = { 0 };
-        SandboxStreamEvent *event;
-        enum call_state state = call_receive(call, &arena, &event, error);
-
-        if (state != CALL_MESSAGE)
-            return state == CALL_ENDED ? 0 : -1;
-        if (event->payload_case == SANDBOX_STREAM_EVENT__PAYLOAD_WARNING)
-            output_warning("%s", event->warning->message);
-        if (event->payload_case == SANDBOX_STREAM_EVENT__PAYLOAD_LOG &&
-            print_streamed(context->format, event->log, error) < 0)
-            return -1;
-    }
-    return 0;
+    return context_follow(context, OPENSHELL(WatchSandbox, sandbox_stream_event), &request,
+                          print_event, NULL, error);
 }
 
 static int

@@ -146,6 +146,28 @@ static const struct command check_command = {
     .run = run_check,
 };
 
+static int
+run_prove(struct context *context, struct error *error)
+{
+    return context_misuse(context, error,
+                          "policy prove is refused: Nacre has no prover\n"
+                          "To check a file or one request, use policy check or policy explain");
+}
+
+static const struct flag prove_flags[] = {
+    { "policy", 0, "FILE", NULL, NULL },     { "credentials", 0, "FILE", NULL, NULL },
+    { "registry", 0, "FOLDER", NULL, NULL }, { "accepted-risks", 0, "FILE", NULL, NULL },
+    { "compact", 0, NULL, NULL, NULL },      { 0 },
+};
+
+/* NVIDIA's CLI 0.0.72 has it. */
+static const struct command prove_command = {
+    .name = "prove",
+    .examples = TEXTS("policy prove"),
+    .flags = prove_flags,
+    .run = run_prove,
+};
+
 extern const struct command policy_update_command;
 extern const struct command policy_get_command;
 extern const struct command policy_list_command;
@@ -160,6 +182,7 @@ static const struct command *const commands[] = {
     &check_command,
     &policy_explain_command,
     &delete_command,
+    &prove_command,
     NULL,
     /* clang-format on */
 };

@@ -56,6 +56,8 @@ run_explain(struct context *context, struct error *error)
     request.n_binaries = binaries.count;
     if (options_has(&context->options, "method"))
         request.method = options_get(&context->options, "method");
+    if (options_has(&context->options, "body"))
+        request.body = options_get(&context->options, "body");
 
     const ExplainPolicyResponse *reply =
         context_call(context, METHOD("nacre.v1.Policies", ExplainPolicy, explain_policy_response),
@@ -71,7 +73,8 @@ run_explain(struct context *context, struct error *error)
 
 static const struct flag explain_flags[] = {
     { "binary", 0, "PATH", NULL, "The calling program; repeat it for each that started it" },
-    { "method", 'X', "METHOD", NULL, "The request's method; by default, GET" },
+    { "method", 'X', "METHOD", NULL, "The request's method; by default GET, or POST with a body" },
+    { "body", 'd', "JSON", NULL, "The request's body, or with a wss:// URL a message" },
     { 0 },
 };
 

@@ -129,7 +129,9 @@ const struct command policy_update_command = {
     .name = "update",
     .summary = "Add to a sandbox's network rules, or take from them",
     .details = "Flags may be repeated. All of the changes apply, or none.\n"
-               "ENDPOINT is HOST:PORT[:ACCESS[:PROTOCOL[:ENFORCEMENT[:allowed-ip=RANGE,...]]]].\n"
+               "ENDPOINT is HOST:PORT[:ACCESS[:PROTOCOL[:ENFORCEMENT[:OPTION,...]]]].\n"
+               "OPTION is allowed-ip=RANGE, websocket-credential-rewrite,\n"
+               "request-body-credential-rewrite or allow-uninspected-credentials.\n"
                "REQUEST is HOST:PORT:METHOD:PATH.\n",
     .examples = TEXTS("policy update work --binary /usr/bin/curl --add-endpoint "
                       "api.github.com:443:read-only:rest:enforce",

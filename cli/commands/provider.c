@@ -68,10 +68,7 @@ keys_of(struct arena *arena, struct map_entry *const *entries, size_t count)
 static struct strings
 destinations_of(struct arena *arena, const Provider *provider)
 {
-    struct error unknown;
-    const struct provider_type *type = provider_type_find(provider->type, &unknown);
-
-    return text_split(arena, type == NULL ? "" : provider_type_endpoints(type, provider), ',');
+    return text_split(arena, provider_type_endpoints(provider_type_of(provider), provider), ',');
 }
 
 static void
@@ -219,7 +216,11 @@ run_get(struct context *context, struct error *error)
     output_field("Resource version", STYLE_PLAIN, "%" PRIu64, provider->metadata->resource_version);
     print_list(arena, "Credential keys", KEYS(arena, provider, credentials));
     print_list(arena, "Config keys", KEYS(arena, provider, config));
-    print_list(arena, "Endpoints", destinations_of(arena, provider));
+    if (destinations_of(arena, provider).count == 0 &&
+        provider_type_find(provider->type, error) == NULL)
+        output_field("Endpoints", STYLE_PLAIN, "as in its profile");
+    else
+        print_list(arena, "Endpoints", destinations_of(arena, provider));
 
     for (size_t i = 0; i < provider->n_credential_expiration_times; i++)
         output_field("Expires", STYLE_PLAIN, "%s at %s",
@@ -292,6 +293,9 @@ static const struct command *const commands[] = {
     &get_command,
     &provider_update_command,
     &delete_command,
+    &provider_list_profiles_command,
+    &provider_profile_command,
+    &provider_refresh_command,
     NULL,
     /* clang-format on */
 };

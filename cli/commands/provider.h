@@ -5,6 +5,9 @@
 
 extern const struct command provider_create_command;
 extern const struct command provider_update_command;
+extern const struct command provider_list_profiles_command;
+extern const struct command provider_profile_command;
+extern const struct command provider_refresh_command;
 
 struct providers {
     Provider **items; /* in the context's arena */
@@ -24,3 +27,12 @@ void providers_add(struct context *, struct providers *, Provider **page, size_t
 
 /* In the context's format. A table with no rows is the text `none`. */
 int providers_print(struct context *, struct providers, const char *none, struct error *);
+
+/* A built-in or imported one, as the workspace sees it, or under --global all workspaces. */
+const ProviderProfile *provider_profile_get(struct context *, const char *id, struct error *);
+
+/* Returns the KEY of KEY[=VALUE]. *value is NULL if there is none. */
+const char *provider_split_pair(struct arena *, const char *pair, const char **value);
+
+/* For --credential-expires-at, whose value has that `form`: milliseconds, or RFC 3339. */
+int provider_parse_time(const char *text, const char *form, uint64_t *ms, struct error *);

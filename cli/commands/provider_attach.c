@@ -1,4 +1,6 @@
-/* sandbox provider attach, detach and list. */
+/* sandbox provider attach, detach, list and status. */
+#include <ctype.h>
+
 #include "base/text.h"
 #include "cli/commands/provider.h"
 #include "cli/sandbox.h"
@@ -78,6 +80,65 @@ run_detach(struct context *context, struct error *error)
     return 0;
 }
 
+/* Such as credential_expired. NULL for 0, and for a value from a later release. */
+static const char *
+word_for(struct arena *arena, const ProtobufCEnumDescriptor *type, int value)
+{
+    const ProtobufCEnumValue *named = protobuf_c_enum_descriptor_get_value(type, value);
+    size_t prefix = strlen(type->values[0].name) - strlen("UNSPECIFIED");
+
+    if (named == NULL || value == 0)
+        return NULL;
+
+    char *word = arena_strdup(arena, named->name + prefix);
+    for (char *letter = word; *letter != '\0'; letter++)
+        *letter = (char)tolower((unsigned char)*letter);
+    return word;
+}
+
+static int
+run_status(struct context *context, struct error *error)
+{
+    GetSandboxProviderStatusRequest request = GET_SANDBOX_PROVIDER_STATUS_REQUEST__INIT;
+    struct arena *arena = &context->arena;
+
+    request.workspace_scope = context_scope(context);
+    request.sandbox = context_operand(context, 0);
+    request.provider = context_operand(context, 1);
+    if (options_has(&context->options, "receipt"))
+        request.receipt_id = options_get(&context->options, "receipt");
+
+    const GetSandboxProviderStatusResponse *reply = context_call(
+        context, OPENSHELL(GetSandboxProviderStatus, get_sandbox_provider_status_response),
+        &request, error);
+    if (reply == NULL)
+        return -1;
+
+    const ProviderReadinessStatus *status = reply->status;
+    const char *state = status == NULL
+                            ? NULL
+                            : word_for(arena, &provider_readiness_state__descriptor, status->state);
+    if (state == NULL || status->receipt == NULL)
+        return error_set(error, ERROR_INTERNAL, "the gateway's reply has no status");
+
+    const char *reason = word_for(arena, &provider_readiness_reason__descriptor, status->reason);
+    if (context->format != FORMAT_TABLE) {
+        json_t *document = json_object();
+
+        document_put_text(document, "state", state);
+        document_put_text(document, "reason", reason);
+        document_put_text(document, "receipt_id", status->receipt->receipt_id);
+        return document_print(document, context->format, stdout, error);
+    }
+
+    output_heading("Provider status:");
+    output_field("State", STYLE_PLAIN, "%s", state);
+    if (reason != NULL)
+        output_field("Reason", STYLE_PLAIN, "%s", reason);
+    output_field("Receipt", STYLE_PLAIN, "%s", status->receipt->receipt_id);
+    return 0;
+}
+
 static const struct command list_command = {
     .name = "list",
     .summary = "List a sandbox's providers",
@@ -105,11 +166,23 @@ static const struct command detach_command = {
     .run = run_detach,
 };
 
+static const struct flag status_flags[] = {
+    { "receipt", 0, "ID", NULL, "Ask whether the provider is still as this receipt found it" },
+    { 0 },
+};
+
+static const struct command status_command = {
+    .name = "status",
+    .summary = "Show whether a sandbox can use a provider's secrets, and if not, why",
+    .examples = TEXTS("sandbox provider status work github"),
+    .operands = "SANDBOX PROVIDER",
+    .flags = status_flags,
+    .has_output = true,
+    .run = run_status,
+};
+
 static const struct command *const commands[] = {
-    &attach_command,
-    &detach_command,
-    &list_command,
-    NULL,
+    &attach_command, &detach_command, &list_command, &status_command, NULL,
 };
 
 const struct command sandbox_provider_command = {

@@ -1,6 +1,6 @@
 /* provider create and update. No message here repeats what might be a secret. */
-#include <time.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -12,9 +12,8 @@
 
 typedef UpdateProviderRequest__CredentialExpirationTimesEntry Expiry;
 
-/* Returns the KEY of KEY[=VALUE]. *value is NULL if there is none. */
-static const char *
-split_pair(struct arena *arena, const char *pair, const char **value)
+const char *
+provider_split_pair(struct arena *arena, const char *pair, const char **value)
 {
     size_t length = strcspn(pair, "=");
 
@@ -30,7 +29,7 @@ read_credentials(struct context *context, Provider *provider, struct error *erro
 
     for (size_t i = 0; i < pairs.count; i++) {
         const char *given;
-        const char *key = split_pair(arena, pairs.items[i], &given);
+        const char *key = provider_split_pair(arena, pairs.items[i], &given);
         const char *secret = given != NULL ? given : getenv(key);
 
         if (given == NULL && text_empty(secret))
@@ -76,7 +75,7 @@ read_credential_files(struct context *context, Provider *provider, struct error 
 
     for (size_t i = 0; i < pairs.count; i++) {
         const char *path;
-        const char *key = split_pair(arena, pairs.items[i], &path);
+        const char *key = provider_split_pair(arena, pairs.items[i], &path);
 
         if (text_empty(path))
             return context_misuse(context, error, "--credential-file expects KEY=FILE");
@@ -89,29 +88,65 @@ read_credential_files(struct context *context, Provider *provider, struct error 
     return 0;
 }
 
-static int
-discover(struct arena *arena, const char *type_name, Provider *provider, struct error *error)
+/* Of each credential that the profile has discovered, the first variable that is set. */
+static void
+discover_by_profile(struct arena *arena, const ProviderProfile *profile, Provider *provider,
+                    struct strings *tried)
 {
-    const struct provider_type *type = provider_type_find(type_name, error);
-    size_t count = 0;
+    const ProviderProfileDiscovery *discovery = profile->discovery;
 
-    if (type == NULL)
-        return -1;
+    for (size_t i = 0; discovery != NULL && i < profile->n_credentials; i++) {
+        const ProviderProfileCredential *credential = profile->credentials[i];
+        struct strings wanted = { .items = discovery->credentials,
+                                  .count = discovery->n_credentials };
 
-    for (; type->variables[count] != NULL; count++) {
-        const char *secret = getenv(type->variables[count]);
+        for (size_t j = 0; j < credential->n_env_vars && strings_contain(&wanted, credential->name);
+             j++) {
+            const char *secret = getenv(credential->env_vars[j]);
 
-        if (!text_empty(secret))
-            MAP_PUT(arena, provider, credentials, type->variables[count], secret);
+            strings_add(tried, arena, credential->env_vars[j]);
+            if (!text_empty(secret)) {
+                MAP_PUT(arena, provider, credentials, credential->env_vars[j], secret);
+                break;
+            }
+        }
+    }
+}
+
+static int
+discover(struct context *context, const char *type_name, Provider *provider, struct error *error)
+{
+    struct arena *arena = &context->arena;
+    struct strings tried = { 0 };
+    struct error unknown;
+    const struct provider_type *type = provider_type_find(type_name, &unknown);
+
+    if (type == NULL) {
+        const ProviderProfile *profile = provider_profile_get(context, type_name, error);
+
+        if (profile == NULL && error->code == ERROR_NOT_FOUND)
+            *error = unknown;
+        if (profile == NULL)
+            return -1;
+        discover_by_profile(arena, profile, provider, &tried);
     }
 
-    if (count == 0)
+    for (size_t i = 0; type != NULL && type->variables[i] != NULL; i++) {
+        const char *secret = getenv(type->variables[i]);
+
+        strings_add(&tried, arena, type->variables[i]);
+        if (!text_empty(secret))
+            MAP_PUT(arena, provider, credentials, type->variables[i], secret);
+    }
+
+    type_name = type != NULL ? type->name : type_name;
+    if (tried.count == 0)
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "the type %s has no usual variables; name one with --credential",
-                         type->name);
+                         type_name);
     if (provider->n_credentials == 0)
         return error_set(error, ERROR_NOT_FOUND, "no existing credentials for %s: export %s",
-                         type->name, text_join(arena, type->variables, count, " or "));
+                         type_name, text_join(arena, tried.items, tried.count, " or "));
     return 0;
 }
 
@@ -150,7 +185,7 @@ submit(struct context *context, struct method method, const void *request, const
     output_done(stdout, "%s provider %s", verb, provider->metadata->name);
 
     const struct provider_type *type = provider_type_find(provider->type, error);
-    if (type != NULL && text_empty(provider_type_endpoints(type, provider)))
+    if (type != NULL && !type->is_bindable && text_empty(provider_type_endpoints(type, provider)))
         output_warning("its secrets may be sent nowhere until you name a host:\n"
                        "%s provider update %s --config endpoints=api.example.com",
                        output_program(), provider->metadata->name);
@@ -164,17 +199,26 @@ run_create(struct context *context, struct error *error)
     const char *name = options_get(&context->options, "name");
     const char *type = options_get(&context->options, "type");
 
+    if (options_has(&context->options, "from-gcloud-adc"))
+        return context_misuse(context, error,
+                              "--from-gcloud-adc is refused: Nacre has no types for Google Cloud\n"
+                              "Import a profile, and see: %s provider refresh configure --help",
+                              output_program());
     if (text_empty(name) || text_empty(type))
         return context_misuse(context, error, "--name and --type are required");
 
     Provider *provider = read_provider(context, name, error);
     if (provider == NULL || (options_has(&context->options, "from-existing") &&
-                             discover(&context->arena, type, provider, error) < 0))
+                             discover(context, type, provider, error) < 0))
         return -1;
-    if (provider->n_credentials == 0 && provider->n_config == 0)
+    if (provider->n_credentials == 0 && provider->n_config == 0 &&
+        !options_has(&context->options, "runtime-credentials"))
         return context_misuse(context, error,
-                              "give --from-existing, --credential or --credential-file");
+                              "give --from-existing, --credential or --credential-file; or "
+                              "--runtime-credentials, if the type needs none yet");
 
+    if (!options_has(&context->options, "global-profile"))
+        provider->profile_workspace = context_workspace(context);
     provider->type = type;
     request.provider = provider;
     request.workspace_scope = context_scope(context);
@@ -190,7 +234,7 @@ create_from_existing(struct context *context, const char *name, struct error *er
     request.workspace_scope = context_scope(context);
     request.provider = new_provider(context, name);
     request.provider->type = name;
-    if (discover(&context->arena, name, request.provider, error) < 0 ||
+    if (discover(context, name, request.provider, error) < 0 ||
         context_call(context, OPENSHELL(CreateProvider, provider_response), &request, error) ==
             NULL)
         return error_wrap(error, "cannot create provider %s", name);
@@ -213,26 +257,19 @@ provider_create_missing(struct context *context, struct strings names, struct er
     return 0;
 }
 
-/* Milliseconds since the epoch, or RFC 3339. */
-static int
-parse_time(const char *text, uint64_t *ms, struct error *error)
+int
+provider_parse_time(const char *text, const char *form, uint64_t *ms, struct error *error)
 {
-    struct tm parts = { 0 }, zone = { 0 };
-    const char *rest = strptime(text, "%Y-%m-%dT%H:%M:%S", &parts);
+    int64_t time_ms = clock_parse(text);
 
-    if (rest == NULL && number_parse(text, 0, INT64_MAX, ms, error) == 0)
+    if (number_parse(text, 0, INT64_MAX, ms, error) == 0)
         return 0;
-    if (rest != NULL && *rest == '.')
-        rest += 1 + strspn(rest + 1, "0123456789");
-    if (rest != NULL)
-        rest = strptime(rest, "%z", &zone);
-
-    time_t seconds = timegm(&parts) - zone.tm_gmtoff;
-    if (rest == NULL || *rest != '\0' || seconds <= 0)
+    if (time_ms < 0)
         return error_set(error, ERROR_INVALID_ARGUMENT,
-                         "--credential-expires-at expects KEY=TIME, with a time such as "
-                         "2030-01-31T09:30:00Z, milliseconds since 1970, or 0 for never");
-    *ms = (uint64_t)seconds * 1000;
+                         "--credential-expires-at expects %s, with a time such as "
+                         "2030-01-31T09:30:00Z, milliseconds since 1970, or 0 for never",
+                         form);
+    *ms = (uint64_t)time_ms;
     return 0;
 }
 
@@ -250,8 +287,8 @@ read_expiries(struct context *context, UpdateProviderRequest *request, struct er
         const char *time;
         uint64_t ms = 0;
 
-        entry->key = split_pair(arena, pairs.items[i], &time);
-        if (parse_time(time == NULL ? "" : time, &ms, error) < 0)
+        entry->key = provider_split_pair(arena, pairs.items[i], &time);
+        if (provider_parse_time(time == NULL ? "" : time, "KEY=TIME", &ms, error) < 0)
             return -1;
 
         entry->value = timestamp_from_ms(arena, (int64_t)ms);
@@ -279,7 +316,7 @@ run_update(struct context *context, struct error *error)
     if (options_has(&context->options, "from-existing")) {
         const Provider *stored = provider_get(context, name, error);
 
-        if (stored == NULL || discover(&context->arena, stored->type, provider, error) < 0)
+        if (stored == NULL || discover(context, stored->type, provider, error) < 0)
             return -1;
     }
     if (provider->n_credentials == 0 && provider->n_config == 0 &&
@@ -306,6 +343,12 @@ static const struct flag create_flags[] = {
     { "name", 0, "NAME", NULL, "What to call it" },
     { "type", 0, "TYPE", NULL, "Such as anthropic, claude, github, nvidia, openai or generic" },
     SOURCE_FLAGS,
+    { "runtime-credentials", 0, NULL, NULL,
+      "Give no secret: a refresh will get it, or none is needed" },
+    { "global-profile", 0, NULL, NULL, "Take the shared profile, not the workspace's own" },
+
+    /* NVIDIA's, which is known so that it can be refused with a reason. */
+    { "from-gcloud-adc", 0, NULL, NULL, NULL },
     { 0 },
 };
 

@@ -2,10 +2,16 @@
 
 extern const struct command sandbox_command;
 extern const struct command forward_command;
+extern const struct command service_command;
+extern const struct command approval_command;
+extern const struct command term_command;
 extern const struct command logs_command;
+extern const struct command audit_command;
 extern const struct command policy_command;
+extern const struct command rule_command;
 extern const struct command settings_command;
 extern const struct command image_command;
+extern const struct command snapshot_command;
 extern const struct command provider_command;
 extern const struct command inference_command;
 extern const struct command gateway_command;
@@ -23,10 +29,16 @@ static const struct command *const groups[] = {
     /* clang-format off */
     &sandbox_command,
     &forward_command,
+    &service_command,
+    &approval_command,
+    &term_command,
     &logs_command,
+    &audit_command,
     &policy_command,
+    &rule_command,
     &settings_command,
     &image_command,
+    &snapshot_command,
     &provider_command,
     &inference_command,
     &gateway_command,

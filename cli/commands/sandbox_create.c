@@ -7,11 +7,14 @@
 #include "cli/exec.h"
 #include "cli/forward/forward.h"
 #include "cli/image/build.h"
+#include "cli/image/stage.h"
 #include "cli/interrupt.h"
 #include "cli/mount.h"
 #include "cli/policy.h"
 #include "cli/sandbox.h"
 #include "cli/structure.h"
+#include "cli/terms.h"
+#include "cli/workload.h"
 #include "proto/annotations.h"
 
 static const struct limit {
@@ -48,64 +51,13 @@ read_limits(struct context *context, SandboxTemplate *template, struct error *er
 }
 
 static int
-read_driver_config(struct context *context, SandboxTemplate *template, struct error *error)
-{
-    const char *text = options_get(&context->options, "driver-config-json");
-
-    if (text != NULL &&
-        (template->driver_config = structure_parse(&context->arena, text, error)) == NULL)
-        return context_misuse(context, error, "--driver-config-json: %s", error->message);
-    return 0;
-}
-
-static bool
-suggests_a_secret(struct arena *arena, const char *name)
-{
-    static const char *const words[] = { "TOKEN",       "SECRET",  "PASSWORD",   "CREDENTIAL",
-                                         "CREDENTIALS", "API_KEY", "ACCESS_KEY", "PRIVATE_KEY" };
-    const char *padded = arena_printf(arena, "_%s_", name);
-
-    for (size_t i = 0; i < COUNT(words); i++) {
-        if (strcasestr(padded, arena_printf(arena, "_%s_", words[i])) != NULL)
-            return true;
-    }
-    return false;
-}
-
-static void
-warn_of_secrets(struct context *context, const SandboxSpec *spec)
-{
-    if (options_has(&context->options, "no-credential-warnings"))
-        return;
-
-    for (size_t i = 0; i < spec->n_environment; i++) {
-        if (suggests_a_secret(&context->arena, spec->environment[i]->key))
-            output_warning("%s looks like a credential, and all in the sandbox can read it\n"
-                           "To keep it outside, attach a provider with --provider instead",
-                           spec->environment[i]->key);
-    }
-}
-
-static int
 read_gpu(struct context *context, SandboxSpec *spec, struct error *error)
 {
-    const char *text = options_get(&context->options, "gpu");
-    uint64_t count = 0;
-
-    if (text == NULL)
+    if (!options_has(&context->options, "gpu"))
         return 0;
-    if (!text_empty(text) && context_number(context, "gpu", 1, UINT32_MAX, &count, error) < 0)
-        return -1;
 
-    GpuResourceRequirements *gpu =
-        wire_new(&context->arena, &gpu_resource_requirements__descriptor);
-    if (count > 0) {
-        gpu->optional_count_case = GPU_RESOURCE_REQUIREMENTS__OPTIONAL_COUNT_COUNT;
-        gpu->count = (uint32_t)count;
-    }
     spec->resource_requirements = wire_new(&context->arena, &resource_requirements__descriptor);
-    spec->resource_requirements->gpu = gpu;
-    return 0;
+    return workload_read_gpu(context, &spec->resource_requirements->gpu, error);
 }
 
 static int
@@ -124,6 +76,25 @@ read_policy(struct context *context, SandboxSpec *spec, struct error *error)
 }
 
 static int
+read_restart_policy(struct context *context, SandboxSpec *spec, struct error *error)
+{
+    const char *text = options_get(&context->options, "restart-policy");
+
+    if (text == NULL || text_equal(text, "never"))
+        return 0;
+    if (spec->n_command == 0)
+        return context_misuse(context, error,
+                              "--restart-policy is for a main process: add --detach and a command");
+
+    while (!text_equal(text, sandbox_restart_policy_name(spec->restart_policy))) {
+        if (spec->restart_policy++ == SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_ALWAYS)
+            return context_misuse(context, error,
+                                  "--restart-policy is one of: never, on-failure, always");
+    }
+    return 0;
+}
+
+static int
 read_spec(struct context *context, SandboxSpec *spec, struct error *error)
 {
     SandboxTemplate *template = wire_new(&context->arena, &sandbox_template__descriptor);
@@ -132,7 +103,8 @@ read_spec(struct context *context, SandboxSpec *spec, struct error *error)
     if (image != NULL)
         template->image = image;
     if (read_limits(context, template, error) < 0 || read_gpu(context, spec, error) < 0 ||
-        read_driver_config(context, template, error) < 0 || read_policy(context, spec, error) < 0)
+        workload_read_driver_config(context, &template->driver_config, error) < 0 ||
+        read_policy(context, spec, error) < 0)
         return -1;
     if (image != NULL || template->resources != NULL || template->driver_config != NULL)
         spec->template_ = template;
@@ -157,8 +129,13 @@ read_request(struct context *context, CreateSandboxRequest *request, struct erro
     request->spec = wire_new(arena, &sandbox_spec__descriptor);
     if (options_has(options, "name"))
         request->name = options_get(options, "name");
+    if (options_has(options, "template"))
+        request->workload_template = options_get(options, "template");
     if (options_has(options, "driver"))
         MAP_PUT(arena, request, annotations, ANNOTATION_DRIVER, options_get(options, "driver"));
+    if (options_has(options, "from-snapshot"))
+        MAP_PUT(arena, request, annotations, ANNOTATION_FROM_SNAPSHOT,
+                options_get(options, "from-snapshot"));
 
     if (options_has(options, "detach") && options->trailing.count > 0) {
         request->spec->command = options->trailing.items;
@@ -168,7 +145,9 @@ read_request(struct context *context, CreateSandboxRequest *request, struct erro
     }
 
     if (context_pairs(context, "label", &request->base, "labels", error) < 0 ||
-        mount_read_flags(context, request, error) < 0)
+        mount_read_flags(context, request, error) < 0 ||
+        read_restart_policy(context, request->spec, error) < 0 ||
+        terms_read_flags(context, request, error) < 0)
         return -1;
     return read_spec(context, request->spec, error);
 }
@@ -283,6 +262,8 @@ check_flags(struct context *context, struct error *error)
         return context_misuse(context, error,
                               "with --detach the command would start before the upload; leave "
                               "--detach out, or run the command with exec afterwards");
+    if (options_has(options, "template") && text_empty(options_get(options, "template")))
+        return context_misuse(context, error, "--template needs a template's name");
     if (approval != NULL && !text_equal(approval, "manual"))
         return context_misuse(context, error,
                               "--approval-mode can only be manual: a sandbox never changes its "
@@ -292,6 +273,16 @@ check_flags(struct context *context, struct error *error)
                               "--editor takes the place of a command; create the sandbox first, "
                               "and then use connect --editor");
     return editor_check(context, error) < 0 ? -1 : copy_check_requested(context, error);
+}
+
+static int
+provide_image(struct context *context, SandboxTemplate *template, struct error *error)
+{
+    if (stage_is_root(template->image))
+        return stage_root(context, template, error);
+
+    template->image = build_if_path(context, template->image, error);
+    return template->image == NULL ? -1 : 0;
 }
 
 static int
@@ -307,12 +298,12 @@ run_create(struct context *context, struct error *error)
         read_request(context, &request, error) < 0 || context_connect(context, error) == NULL)
         return -1;
 
-    SandboxTemplate *template = request.spec->template_;
-    if (template != NULL &&
-        (template->image = build_if_path(context, template->image, error)) == NULL)
+    if (request.spec->template_ != NULL &&
+        provide_image(context, request.spec->template_, error) < 0)
         return -1;
 
-    warn_of_secrets(context, request.spec);
+    workload_warn_of_secrets(context, MAP_ENTRIES(request.spec, environment),
+                             request.spec->n_environment);
     if (!keep && interrupt_defer(error) < 0)
         return -1;
 
@@ -325,7 +316,9 @@ run_create(struct context *context, struct error *error)
 
 static const struct flag create_flags[] = {
     { "name", 0, "NAME", NULL, "What to call it; by default, a made-up name" },
-    { "from", 0, "IMAGE", NULL, "The image for its files, or a Dockerfile or folder to build" },
+    { "from", 0, "IMAGE", NULL, "An image, a Dockerfile or folder to build, or a root as a tar" },
+    { "from-snapshot", 0, "SNAPSHOT", NULL, "Start with the files that a snapshot has kept" },
+    { "template", 0, "NAME", NULL, "Take its image, limits and variables from a template" },
     { "policy", 0, "FILE", "OPENSHELL_SANDBOX_POLICY", "What it may read, write and reach" },
     { "driver", 0, "NAME", NULL, "Which of the gateway's drivers runs it" },
     { "cpu", 0, "N", NULL, "Limit its processors, such as 2 or 500m" },
@@ -337,6 +330,7 @@ static const struct flag create_flags[] = {
     { "provider", 0, "NAME", NULL, "Let it use a provider's secrets; may be repeated" },
     { "no-credential-warnings", 0, NULL, NULL, "Do not warn of a variable that looks secret" },
     { "mount", 0, "HOST:DEST[:ro]", NULL, "Share a folder of the gateway's host; may be repeated" },
+    TERMS_FLAGS,
     { "upload", 0, "PATH[:TO]", NULL, "Copy a file or folder in first; may be repeated" },
     { "no-git-ignore", 0, NULL, NULL, "Also upload .git, and what git ignores" },
     { "forward", 0, "[ADDRESS:]PORT", NULL, "Forward this local port to it, in the background" },
@@ -346,6 +340,7 @@ static const struct flag create_flags[] = {
     { "auto-providers", 0, NULL, NULL, "Create a missing provider that is named after a type" },
     { "no-auto-providers", 0, NULL, NULL, NULL },
     { "detach", 0, NULL, NULL, "Return once it is Ready; the command runs on" },
+    { "restart-policy", 0, "never|on-failure|always", NULL, "When to restart a detached command" },
     { "keep", 0, NULL, NULL, "Keep it after the command ends, as is the default" },
     { "no-keep", 0, NULL, NULL, "Delete it when the command or shell ends" },
     { "tty", 0, NULL, NULL, "Give the command a terminal even if you are not at one" },
@@ -365,7 +360,10 @@ const struct command sandbox_create_command = {
     .trailing = TRAILING_OPTIONAL,
     .flags = create_flags,
     .conflicts = TEXTS("keep no-keep", "detach no-keep", "output no-keep", "tty no-tty",
-                       "auto-providers no-auto-providers", "editor no-keep"),
+                       "auto-providers no-auto-providers", "editor no-keep",
+                       "require-approval no-require-approval", "from from-snapshot",
+                       "template from", "template cpu", "template memory", "template disk",
+                       "template gpu", "template driver-config-json"),
     .has_output = true,
     .run = run_create,
 };

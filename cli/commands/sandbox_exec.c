@@ -61,7 +61,7 @@ static const struct flag exec_flags[] = {
     { "name", 'n', "SANDBOX", NULL, "The sandbox; by default, the one last used" },
     { "workdir", 0, "FOLDER", NULL, "Where in the sandbox to run it" },
     { "env", 0, "KEY=VALUE", NULL, "Set a variable; may be repeated" },
-    { "timeout", 0, "TIME", NULL, "End it, with status 124, after 30 (seconds) or 5m" },
+    { "timeout", 0, "DURATION", NULL, "End it, with status 124, after 30 (seconds) or 5m" },
     { "tty", 0, NULL, NULL, "Give it a terminal even if you are not at one" },
     { "no-tty", 0, NULL, NULL, "Give it no terminal" },
     { 0 },

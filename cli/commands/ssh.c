@@ -20,14 +20,17 @@ static int
 run_proxy(struct context *context, struct error *error)
 {
     const struct tunnel_target target = { .sandbox = options_get(&context->options, "name") };
-    const char *gateway = options_get(&context->options, "gateway-name");
     struct pollfd fds[TUNNEL_FDS] = { 0 };
     enum call_state state;
 
+    if (options_has(&context->options, "token") || options_has(&context->options, "sandbox-id"))
+        return context_misuse(context, error,
+                              "--token and --sandbox-id are refused: name the sandbox with --name");
     if (target.sandbox == NULL)
         return context_misuse(context, error, "--name is required");
-    if (gateway != NULL && registry_find(&context->arena, gateway, &context->gateway, error) < 0)
-        return -1;
+
+    context_rename_flag(context, "gateway-name", "gateway");
+    context_rename_flag(context, "server", "gateway-endpoint");
     if (context_connect(context, error) == NULL)
         return -1;
 
@@ -57,6 +60,11 @@ static const struct flag proxy_flags[] = {
 
     /* In the blocks that NVIDIA's CLI writes. */
     { "gateway-name", 0, "GATEWAY", NULL, NULL },
+    { "server", 0, "URL", NULL, NULL },
+
+    /* What that CLI passes to itself. */
+    { "token", 0, "TOKEN", NULL, NULL },
+    { "sandbox-id", 0, "ID", NULL, NULL },
     { 0 },
 };
 

@@ -15,6 +15,12 @@ show_unconfigured(struct context *context, struct error *error)
     return 0;
 }
 
+static const char *
+provider_of(const struct registration *gateway)
+{
+    return registry_has_login(gateway) ? "OIDC" : "mTLS transport";
+}
+
 /* `health` is NULL if the call failed with `cause`. */
 static json_t *
 status_document(const struct registration *gateway, const HealthResponse *health,
@@ -30,7 +36,7 @@ status_document(const struct registration *gateway, const HealthResponse *health
 
     if (health != NULL) {
         document_put_text(authentication, "status", "authenticated");
-        document_put_text(authentication, "provider", "mTLS transport");
+        document_put_text(authentication, "provider", provider_of(gateway));
         document_put_text(document, "version", health->version);
         return document;
     }
@@ -54,7 +60,7 @@ print_status(const struct registration *gateway, const HealthResponse *health)
         return;
     }
     output_field("Status", STYLE_GOOD, "Connected");
-    output_field("Authentication", STYLE_PLAIN, "Authenticated (mTLS transport)");
+    output_field("Authentication", STYLE_PLAIN, "Authenticated (%s)", provider_of(gateway));
     output_field("Version", STYLE_PLAIN, "%s", health->version);
 }
 

@@ -109,7 +109,6 @@ static int
 run_list(struct context *context, struct error *error)
 {
     ListWorkspacesRequest request = LIST_WORKSPACES_REQUEST__INIT;
-    const char *selector = options_get(&context->options, "label-selector");
     const struct listing listing = {
         .method = OPENSHELL(ListWorkspaces, list_workspaces_response),
         .titles = "NAME,STATUS,CREATED,LABELS",
@@ -118,7 +117,7 @@ run_list(struct context *context, struct error *error)
         .document = workspace_document,
     };
 
-    request.label_selector = selector == NULL ? "" : selector;
+    request.label_selector = listing_selector(context);
     return listing_print(context, &listing, &request.base, error);
 }
 
@@ -161,7 +160,7 @@ static const struct command get_command = {
 };
 
 static const struct flag list_flags[] = {
-    { "label-selector", 0, "KEY=VALUE,...", NULL, "Only those with these labels" },
+    SELECTOR_FLAGS,
     LISTING_FLAGS,
     { 0 },
 };

@@ -13,6 +13,7 @@ struct relay {
     const struct forward *forward;
     struct call *watch;
     bool is_ready;
+    bool has_been_ready; /* if so, it waits out a suspension */
 
     size_t count;
     size_t most;
@@ -24,6 +25,13 @@ struct relay {
     /* The listener's, and then those of each connection. */
     struct pollfd fds[1 + MAX_CONNECTIONS * TUNNEL_FDS];
 };
+
+static bool
+is_suspended(SandboxPhase phase)
+{
+    return phase == SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING ||
+           phase == SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED;
+}
 
 static struct pollfd *
 fds_of(struct relay *relay, size_t index)
@@ -53,7 +61,8 @@ check_sandbox(struct relay *relay, struct error *error)
 
         SandboxPhase phase = event->sandbox->status->phase;
         relay->is_ready = phase == SANDBOX_PHASE__SANDBOX_PHASE_READY;
-        if (!relay->is_ready)
+        relay->has_been_ready |= relay->is_ready;
+        if (!relay->is_ready && !(relay->has_been_ready && is_suspended(phase)))
             return error_set(error, ERROR_FAILED_PRECONDITION,
                              "sandbox '%s' is not ready: it is in phase %s", name,
                              sandbox_phase_name(phase));

@@ -208,11 +208,22 @@ build_image(struct context *context, const char *path, const char *name, struct 
     return request.name;
 }
 
+static const char *
+in_registry(struct arena *arena, const char *image)
+{
+    const char *registry = getenv("OPENSHELL_COMMUNITY_REGISTRY");
+
+    if (text_empty(registry) || text_empty(image) || strpbrk(image, "/:.") != NULL)
+        return image;
+    return arena_printf(arena, "%s%s%s:latest", registry, text_ends_with(registry, "/") ? "" : "/",
+                        image);
+}
+
 const char *
 build_if_path(struct context *context, const char *from, struct error *error)
 {
     /* No image's name starts so. A folder that only shares an image's name has no Dockerfile. */
     bool is_path = strspn(from, "./~") > 0 || find_dockerfile(&context->arena, from) != NULL;
 
-    return is_path ? build_image(context, from, NULL, error) : from;
+    return is_path ? build_image(context, from, NULL, error) : in_registry(&context->arena, from);
 }

@@ -9,5 +9,8 @@
  */
 const char *build_image(struct context *, const char *path, const char *name, struct error *);
 
-/* The image that a --from means: the text itself, or if that is a path, what is built from it. */
+/*
+ * The image that a --from means: for a path, what is built from it; for a bare name, the one in
+ * OPENSHELL_COMMUNITY_REGISTRY if that is set; and else the text itself.
+ */
 const char *build_if_path(struct context *, const char *from, struct error *);

@@ -218,14 +218,15 @@ header(const char *name, const char *value)
 }
 
 static int32_t
-submit_request(struct call *call)
+submit_request(struct call *call, const char *token)
 {
+    cleanup_free char *authorization = token == NULL ? NULL : xasprintf("Bearer %s", token);
     char timeout[sizeof "-9223372036854775808m"];
     bool tell = call->timeout_ms != CALL_NO_DEADLINE && call->timeout_ms <= MAX_TOLD_TIMEOUT_MS;
 
     (void)snprintf(timeout, sizeof timeout, "%" PRId64 "m", call->timeout_ms);
     const nghttp2_data_provider body = { .read_callback = fill_frame };
-    const nghttp2_nv headers[] = {
+    nghttp2_nv headers[9] = {
         header(":method", "POST"),
         header(":scheme", "https"),
         header(":path", call->method.path),
@@ -233,11 +234,14 @@ submit_request(struct call *call)
         header("te", "trailers"),
         header("content-type", "application/grpc"),
         header("user-agent", "nacre-cli/" NACRE_VERSION),
-        header("grpc-timeout", timeout),
     };
+    size_t count = 7;
 
-    return nghttp2_submit_request(call->connection->session, NULL, headers,
-                                  tell ? COUNT(headers) : COUNT(headers) - 1, &body, call);
+    if (tell)
+        headers[count++] = header("grpc-timeout", timeout);
+    if (token != NULL)
+        headers[count++] = header("authorization", authorization);
+    return nghttp2_submit_request(call->connection->session, NULL, headers, count, &body, call);
 }
 
 struct call *
@@ -257,7 +261,16 @@ call_start(struct connection *connection, struct method method, int64_t timeout_
         return call;
     }
 
-    int32_t stream = submit_request(call);
+    const char *token = NULL;
+    struct error error;
+
+    if (connection->get_bearer != NULL &&
+        (token = connection->get_bearer(connection->bearer_context, &error)) == NULL) {
+        fail_call(call, &error);
+        return call;
+    }
+
+    int32_t stream = submit_request(call, token);
     if (stream > 0) {
         call->stream = stream;
     } else {
@@ -265,6 +278,17 @@ call_start(struct connection *connection, struct method method, int64_t timeout_
                   nghttp2_strerror(stream));
         end_call(call);
     }
+    return call;
+}
+
+struct call *
+call_ask(struct connection *connection, struct method method, const void *request,
+         int64_t timeout_ms)
+{
+    struct call *call = call_start(connection, method, timeout_ms);
+
+    call_send(call, request);
+    call_half_close(call);
     return call;
 }
 

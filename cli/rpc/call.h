@@ -35,6 +35,9 @@ struct call;
 /* A call that cannot start fails at its first call_poll. */
 struct call *call_start(struct connection *, struct method, int64_t timeout_ms);
 
+/* The same for a call with one request, which it queues. */
+struct call *call_ask(struct connection *, struct method, const void *request, int64_t timeout_ms);
+
 /* Cancels the call if it is still running, and leaves NULL. */
 void call_free(struct call **);
 

@@ -76,6 +76,14 @@ connection_open(const char *url, const struct tls_identity *identity, struct err
 }
 
 void
+connection_set_bearer(struct connection *connection,
+                      const char *(*get)(void *context, struct error *), void *context)
+{
+    connection->get_bearer = get;
+    connection->bearer_context = context;
+}
+
+void
 connection_close(struct connection *connection)
 {
     if (connection == NULL)

@@ -23,6 +23,11 @@ struct connection;
 
 struct connection *connection_open(const char *url, const struct tls_identity *, struct error *);
 
+/* Each call from now on carries the token that `get` gives as it starts, or fails with its error.
+ */
+void connection_set_bearer(struct connection *, const char *(*get)(void *context, struct error *),
+                           void *context);
+
 /* Every call must have been freed. NULL is allowed. */
 void connection_close(struct connection *);
 

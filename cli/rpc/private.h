@@ -13,6 +13,9 @@ struct connection {
     LIST_HEAD(, call) calls;
     bool news; /* a call has changed since connection_wait last returned */
 
+    const char *(*get_bearer)(void *context, struct error *); /* or NULL */
+    void *bearer_context;
+
     int64_t heard_ms;
     int64_t pinged_ms; /* 0 unless a ping awaits a sign of life */
     struct error failure;

@@ -68,8 +68,9 @@ offered_names(const X509 *certificate, struct arena *arena)
 }
 
 static int
-explain_refusal(X509_STORE_CTX *store, const struct endpoint *endpoint, struct error *error)
+explain_refusal(X509_STORE_CTX *store, const struct tls *tls, struct error *error)
 {
+    const struct endpoint *endpoint = &tls->endpoint;
     cleanup_arena struct arena arena = { 0 };
     const X509 *certificate = X509_STORE_CTX_get_current_cert(store);
     int reason = X509_STORE_CTX_get_error(store);
@@ -96,6 +97,12 @@ explain_refusal(X509_STORE_CTX *store, const struct endpoint *endpoint, struct e
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT:
     case X509_V_ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY:
     case X509_V_ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE:
+        if (SSL_get_certificate(tls->ssl) == NULL)
+            return error_set(
+                error, ERROR_UNAUTHENTICATED,
+                "the certificate at %s is not signed by a CA that you trust\n"
+                "Get ca.crt from its operator, and add the gateway with: --certs FOLDER",
+                endpoint->authority);
         return error_set(error, ERROR_UNAUTHENTICATED,
                          "the certificate at %s is not signed by the CA registered for this "
                          "gateway: its CA was replaced, or another server has the port\n"
@@ -115,7 +122,7 @@ on_verified(int trusted, X509_STORE_CTX *store)
     struct tls *tls = SSL_get_app_data(ssl);
 
     if (!trusted)
-        explain_refusal(store, &tls->endpoint, &tls->refusal);
+        explain_refusal(store, tls, &tls->refusal);
     return trusted;
 }
 
@@ -141,6 +148,11 @@ explain_failure(const struct tls *tls, struct error *error)
         return error_set(error, ERROR_UNAVAILABLE,
                          "no TLS handshake with %s (%s); check that it is a gateway's port",
                          authority, library_reason());
+    if (ours == NULL)
+        return error_set(error, ERROR_UNAUTHENTICATED,
+                         "the gateway at %s wants a client certificate; a login is for its other "
+                         "port, --oidc-port",
+                         authority);
     if (X509_cmp_current_time(X509_get0_notAfter(ours)) < 0)
         return error_set(error, ERROR_UNAUTHENTICATED,
                          "your client certificate expired on %s; " NEW_CERTIFICATES,
@@ -204,11 +216,16 @@ load_identity(SSL_CTX *context, const struct tls_identity *identity, struct erro
 {
     const char *fault = NULL;
 
-    if (!load_certificates(context, identity->authority, trust_certificate))
+    if (identity->authority == NULL)
+        SSL_CTX_set_default_verify_paths(context);
+    else if (!load_certificates(context, identity->authority, trust_certificate))
         fault = "ca.crt holds no usable certificate";
-    else if (!load_certificates(context, identity->certificate, present_certificate))
+
+    if (identity->certificate == NULL)
+        return fault == NULL ? 0 : error_set(error, ERROR_FAILED_PRECONDITION, "%s", fault);
+    if (fault == NULL && !load_certificates(context, identity->certificate, present_certificate))
         fault = "tls.crt holds no usable certificate";
-    else if (!load_key(context, identity->key))
+    if (fault == NULL && !load_key(context, identity->key))
         fault = "tls.key is not the unencrypted key of tls.crt";
 
     if (fault != NULL)

@@ -1,4 +1,4 @@
-/* Mutual TLS to a gateway, with each way that it can fail put into words. */
+/* TLS to a gateway, with each way that it can fail put into words. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,7 +6,8 @@
 #include "base/buffer.h"
 #include "cli/rpc/endpoint.h"
 
-/* PEM text. */
+/* PEM text. One who logs in has no certificate or key, and with no authority trusts the system's.
+ */
 struct tls_identity {
     const char *authority; /* the CAs that may have signed the gateway's certificate */
     const char *certificate;

@@ -1,4 +1,5 @@
 target_sources(drivers PRIVATE
+    archives.c
     docker.c
     find.c
     volumes.c

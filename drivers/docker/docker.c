@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "drivers/docker/archives.h"
 #include "drivers/docker/find.h"
 #include "drivers/docker/volumes.h"
 #include "drivers/engine/api.h"
@@ -218,6 +219,8 @@ open_docker(const struct driver_settings *settings, struct error *error)
         .create = create,
         .check_start = volumes_check,
         .sweep = volumes_sweep,
+        .save_volumes = archives_save,
+        .restore_volumes = archives_restore,
     };
 
     return engine_open(&docker_driver, &docker, settings, error);

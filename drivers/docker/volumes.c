@@ -28,8 +28,9 @@ volumes_labelled(const struct engine_container *container)
 
         json_object_setn_new(seen, path, length, json_true());
         json_array_append_new(mounts,
-                              json_pack("{s:s, s:s, s:{s:O}}", "Type", "volume", "Target", path,
-                                        "VolumeOptions", "Labels", container->labels));
+                              json_pack("{s:s, s:s, s:{s:O, s:b}}", "Type", "volume", "Target",
+                                        path, "VolumeOptions", "Labels", container->labels,
+                                        "NoCopy", container->sandbox->snapshot != NULL));
     }
     return mounts;
 }
@@ -52,8 +53,8 @@ refuse(const char *fault, struct error *error)
 
 /* Goes down the path as the runtime will. What is `bound` from the host may change before then. */
 static int
-check_path(struct engine_client *client, const char *container, const char *path,
-           const struct strings *bound, struct error *error)
+follow_path(struct engine_client *client, const char *container, const char *path,
+            const struct strings *bound, struct strings *found, struct error *error)
 {
     struct arena *arena = &client->job->arena;
     char *rest = arena_strdup(arena, path);
@@ -86,12 +87,17 @@ check_path(struct engine_client *client, const char *container, const char *path
         names.count = *target == '/' ? 0 : names.count - 1;
         rest = arena_printf(arena, "%s/%s", target, rest != NULL ? rest : "");
     }
-    return names.count == 0 ? refuse("it leads to /", error) : 0;
+    if (names.count == 0)
+        return refuse("it leads to /", error);
+
+    strings_add(found, arena,
+                arena_printf(arena, "/%s", text_join(arena, names.items, names.count, "/")));
+    return 0;
 }
 
-/* Before each start, since a command may have made a link in the last run. */
 int
-volumes_check(struct engine_client *client, const char *container_path, struct error *error)
+volumes_find(struct engine_client *client, const char *container_path, struct strings *paths,
+             struct error *error)
 {
     struct arena *arena = &client->job->arena;
     json_auto_t *container = api_get(client, arena_printf(arena, "%s/json", container_path), error);
@@ -108,10 +114,17 @@ volumes_check(struct engine_client *client, const char *container_path, struct e
         const char *path = json_text_at(mount, "Destination");
 
         if (text_equal(json_text_at(mount, "Type"), "volume") &&
-            check_path(client, container_path, path, &bound, error) < 0)
+            follow_path(client, container_path, path, &bound, paths, error) < 0)
             return error_wrap(error, "the image's VOLUME %.200s", text_escaped(arena, path));
     }
     return container != NULL ? 0 : -1;
+}
+
+/* Before each start, since a command may have made a link in the last run. */
+int
+volumes_check(struct engine_client *client, const char *container_path, struct error *error)
+{
+    return volumes_find(client, container_path, &(struct strings){ 0 }, error);
 }
 
 int

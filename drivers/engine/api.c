@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "drivers/engine/events.h"
 #include "drivers/engine/lines.h"
@@ -167,9 +168,19 @@ on_piece(void *context, struct slice piece, struct error *error)
             failure = json_text_at(message, "error");
         if (!text_empty(failure))
             return refusal(call->client, 0, failure, error);
-        if (message != NULL)
+        if (message != NULL && call->stream->message != NULL)
             call->stream->message(call->stream->context, message);
     }
+    return 0;
+}
+
+static int
+save_piece(void *context, struct slice piece, struct error *error)
+{
+    const struct api_stream *stream = ((struct call *)context)->stream;
+
+    if (file_write_all(*stream->answer_fd, piece.data, piece.size) < 0)
+        return error_errno(error, "cannot save what the engine sends");
     return 0;
 }
 
@@ -181,7 +192,7 @@ api_stream(struct engine_client *client, const struct api_stream *stream, struct
     struct http_request request = {
         .method = stream->method,
         .accepted = on_accepted,
-        .receive = on_piece,
+        .receive = stream->answer_fd != NULL ? save_piece : on_piece,
         .silence_ms = stream->endless ? HTTP_FOREVER : 0,
         .cancelled = stream->endless ? NULL : &client->job->cancelled,
     };

@@ -31,12 +31,13 @@ struct engine_client {
 struct api_stream {
     const char *method;
     const char *path;
-    const char *header; /* or NULL */
-    const int *body_fd; /* a tar to send; or NULL */
-    bool endless;       /* silence is normal */
+    const char *header;   /* or NULL */
+    const int *body_fd;   /* a tar to send; or NULL */
+    const int *answer_fd; /* takes an answer that is not JSON after all; or NULL */
+    bool endless;         /* silence is normal */
 
-    void (*opened)(void *context); /* or NULL */
-    void (*message)(void *context, const json_t *);
+    void (*opened)(void *context);                  /* or NULL */
+    void (*message)(void *context, const json_t *); /* or NULL */
     void *context;
 };
 

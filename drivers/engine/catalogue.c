@@ -1,6 +1,7 @@
 /* Lists, loads and removes an engine's images. */
 #include "base/text.h"
 #include "drivers/engine/image.h"
+#include "drivers/engine/snapshot.h"
 
 #define NO_NAME "<none>:<none>"
 
@@ -68,8 +69,10 @@ engine_list_images(struct driver *driver, struct driver_job *job, struct driver_
         most += 1 + json_array_size(json_at(image, "RepoTags"));
     *images = (struct driver_images){ arena_alloc(&job->arena, most, sizeof(*images->items)), 0 };
 
-    json_array_foreach(list, i, image)
-        add_image(images, &job->arena, image);
+    json_array_foreach(list, i, image) {
+        if (!snapshot_is_image(image))
+            add_image(images, &job->arena, image);
+    }
     qsort(images->items, images->count, sizeof(*images->items), compare_names);
     return 0;
 }

@@ -10,8 +10,8 @@
 #include "drivers/engine/image.h"
 #include "drivers/engine/lines.h"
 #include "drivers/engine/share.h"
+#include "drivers/engine/snapshot.h"
 
-#define NAME_PREFIX "nacre-"
 #define GPU_KIND "nvidia.com/gpu"
 
 #define MAX_START_MS 30000
@@ -24,7 +24,7 @@
 static const char *
 container_path(struct engine_client *client, const char *id, const char *rest)
 {
-    return arena_printf(&client->job->arena, "/containers/" NAME_PREFIX "%s%s", id, rest);
+    return arena_printf(&client->job->arena, "/containers/" ENGINE_NAME_PREFIX "%s%s", id, rest);
 }
 
 static json_t *
@@ -48,6 +48,7 @@ make_container(struct engine_client *client, const struct driver_sandbox *sandbo
     json_auto_t *labels = json_pack(
         "{s:s, s:s, s:s}", ENGINE_LABEL_GATEWAY, client->engine->driver.settings->gateway_id,
         ENGINE_LABEL_SANDBOX, sandbox->id, ENGINE_LABEL_NAME, sandbox->name);
+    json_add_pairs(labels, &sandbox->labels);
 
     /* The supervisor drops these before it runs a command. Its main.c gives the reasons. */
     json_auto_t *capabilities =
@@ -55,7 +56,7 @@ make_container(struct engine_client *client, const struct driver_sandbox *sandbo
 
     const struct engine_container container = {
         .sandbox = sandbox,
-        .name = arena_printf(&client->job->arena, NAME_PREFIX "%s", sandbox->id),
+        .name = arena_printf(&client->job->arena, ENGINE_NAME_PREFIX "%s", sandbox->id),
         .image = image,
         .share = share,
         .labels = labels,
@@ -84,7 +85,10 @@ create_if_missing(struct engine_client *client, const struct driver_sandbox *san
     if (error->code != ERROR_NOT_FOUND)
         return -1;
 
-    json_auto_t *image = engine_image_get(client, engine_image_name(settings, sandbox), error);
+    json_auto_t *image =
+        sandbox->snapshot != NULL
+            ? snapshot_image(client, sandbox->snapshot, error)
+            : engine_image_get(client, engine_image_name(settings, sandbox), error);
     if (image == NULL ||
         share_prepare(&share, arena, settings, &client->facts.address, sandbox->id, error) < 0 ||
         share_save_image(settings, sandbox->id, image, error) < 0)
@@ -108,7 +112,10 @@ engine_create(struct driver *driver, struct driver_job *job, const struct driver
             return -1;
         (void)poll(NULL, 0, LIFE_CHECK_MS);
     }
-    return 0;
+
+    if (sandbox->snapshot == NULL)
+        return 0;
+    return snapshot_furnish(&client, container_path(&client, sandbox->id, ""), sandbox, error);
 }
 
 static int
@@ -220,6 +227,13 @@ start_container(struct engine_client *client, const struct driver_sandbox *sandb
         return 0;
     if (error->code == ERROR_NOT_FOUND)
         return explain_absence(client, error);
+
+    /* A Docker that was killed in a start or a stop leaves a shim, which outlasts its restarts. */
+    if (strstr(error->message, "task ") != NULL && strstr(error->message, "already exists") != NULL)
+        return error_set(error, ERROR_FAILED_PRECONDITION,
+                         "cannot start the container: %s; kill the containerd-shim process that "
+                         "has that id among its arguments, and start the sandbox again",
+                         error->message);
     return error_wrap(error, "cannot start the container");
 }
 
@@ -350,7 +364,7 @@ engine_list(struct driver *driver, struct driver_job *job, struct strings *ids, 
     json_array_foreach(containers, i, item) {
         const char *name = json_string_value(json_array_get(json_at(item, "Names"), 0));
 
-        id = name != NULL ? text_after(name, "/" NAME_PREFIX) : NULL;
+        id = name != NULL ? text_after(name, "/" ENGINE_NAME_PREFIX) : NULL;
         if (id != NULL && driver_is_id(id))
             json_object_set_new(found, id, json_true());
     }

@@ -12,6 +12,7 @@
  *     image.c       finding and pulling images
  *     build.c       building them
  *     catalogue.c   listing, loading and removing them
+ *     snapshot.c    images of sandboxes
  *     events.c      the watch
  *     probe.c       what the engine can enforce
  */
@@ -23,6 +24,7 @@
 #include "drivers/engine/address.h"
 #include "drivers/json.h"
 
+#define ENGINE_NAME_PREFIX "nacre-" /* of a container, before its sandbox's id */
 #define ENGINE_LABEL_GATEWAY "nacre.gateway"
 #define ENGINE_LABEL_SANDBOX "nacre.sandbox"
 #define ENGINE_LABEL_NAME "nacre.name"
@@ -104,6 +106,12 @@ struct engine_kind {
 
     /* Removes what outlasts a container that someone else removed. May be NULL. */
     int (*sweep)(struct engine_client *, const char *id, struct error *);
+
+    /* Copy what a commit leaves out to a snapshot's folder, and back. Both may be NULL. */
+    int (*save_volumes)(struct engine_client *, const char *container_path,
+                        const struct driver_sandbox *, const char *folder, struct error *);
+    int (*restore_volumes)(struct engine_client *, const char *container_path,
+                           const struct driver_sandbox *, const char *folder, struct error *);
 };
 
 struct engine {
@@ -139,6 +147,11 @@ int engine_join(struct driver *, struct driver_job *, const struct driver_sandbo
 int engine_stop(struct driver *, struct driver_job *, const char *id, struct error *);
 int engine_delete(struct driver *, struct driver_job *, const char *id, struct error *);
 int engine_list(struct driver *, struct driver_job *, struct strings *ids, struct error *);
+int engine_snapshot(struct driver *, struct driver_job *, const struct driver_sandbox *,
+                    const struct driver_snapshot *, struct error *);
+int engine_delete_snapshot(struct driver *, struct driver_job *, const char *id, struct error *);
+int engine_list_snapshots(struct driver *, struct driver_job *, struct strings *ids,
+                          struct error *);
 int engine_build(struct driver *, struct driver_job *, const struct driver_build *, struct error *);
 int engine_list_images(struct driver *, struct driver_job *, struct driver_images *,
                        struct error *);
@@ -152,4 +165,6 @@ int engine_remove_image(struct driver *, struct driver_job *, const char *name, 
     .start = engine_start, .join = engine_join, .stop = engine_stop, .delete = engine_delete,     \
     .list = engine_list, .build = engine_build, .list_images = engine_list_images,                \
     .pull_image = engine_pull_image, .load_image = engine_load_image,                             \
-    .remove_image = engine_remove_image, .shares_folders = true
+    .remove_image = engine_remove_image, .snapshot = engine_snapshot,                             \
+    .delete_snapshot = engine_delete_snapshot, .list_snapshots = engine_list_snapshots,           \
+    .shares_folders = true, .builds_on_snapshots = true, .takes_labels = true

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "drivers/engine/snapshot.h"
 
 struct pull {
     struct driver_job *job;
@@ -212,6 +213,11 @@ engine_image_get(struct engine_client *client, const char *name, struct error *e
 
     if (image == NULL || check_platform(client, name, image, error) < 0)
         return NULL;
+    if (snapshot_is_image(image)) {
+        error_set(error, ERROR_PERMISSION_DENIED,
+                  "the image %s is a snapshot; start from it with --from-snapshot", name);
+        return NULL;
+    }
     return take_pointer(&image);
 }
 

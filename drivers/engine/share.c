@@ -116,7 +116,7 @@ make_share(struct arena *arena, const char *home, const struct engine_address *a
     if (stat(address->socket, &socket) < 0 || socket.st_uid == 0 || socket.st_uid == geteuid())
         return file_make_folders(AT_FDCWD, inside, 0700, error) < 0 ? NULL : inside;
 
-    const char *outside = arena_printf(arena, SHARE_OUTSIDE_PREFIX "%s", id);
+    const char *outside = arena_printf(arena, DRIVER_OUTSIDE_PREFIX "%s", id);
     if (symlink(outside, inside) < 0 && errno != EEXIST) {
         error_errno(error, "cannot make %s", inside);
         return NULL;
@@ -124,12 +124,17 @@ make_share(struct arena *arena, const char *home, const struct engine_address *a
     return make_outside(outside, socket.st_uid, error) < 0 ? NULL : outside;
 }
 
+const char *
+share_home(struct arena *arena, const struct driver_settings *settings, const char *id)
+{
+    return arena_printf(arena, "%s/%s", settings->folder, id);
+}
+
 int
 share_prepare(struct share *share, struct arena *arena, const struct driver_settings *settings,
               const struct engine_address *address, const char *id, struct error *error)
 {
-    const char *home = arena_printf(arena, "%s/%s", settings->folder, id);
-    const char *folder = make_share(arena, home, address, id, error);
+    const char *folder = make_share(arena, share_home(arena, settings, id), address, id, error);
 
     if (folder == NULL)
         return -1;
@@ -154,17 +159,50 @@ share_link_folder(struct arena *arena, const struct driver_settings *settings, c
     return arena_printf(arena, "%s/%s/share/link", settings->folder, id);
 }
 
+static int
+write_image(const char *folder, const json_t *saved, struct error *error)
+{
+    cleanup_free char *path = xasprintf("%s/image.json", folder);
+    cleanup_free char *text = must_allocate(json_dumps(saved, JSON_COMPACT));
+
+    return file_replace(path, text, strlen(text), 0600, error);
+}
+
+static json_t *
+read_image(const char *folder, struct error *error)
+{
+    cleanup_free char *path = xasprintf("%s/image.json", folder);
+    cleanup_buffer struct buffer text = { 0 };
+
+    if (file_read(AT_FDCWD, path, JSON_MAX_FILE_SIZE, &text, error) < 0)
+        return NULL;
+    return json_parse((struct slice){ text.data, text.size }, path, error);
+}
+
 int
 share_save_image(const struct driver_settings *settings, const char *id, const json_t *image,
                  struct error *error)
 {
-    cleanup_free char *path = xasprintf("%s/%s/image.json", settings->folder, id);
+    cleanup_free char *home = xasprintf("%s/%s", settings->folder, id);
     json_auto_t *saved =
         json_pack("{s:s, s:s, s:O?}", "User", json_text_at(image, "Config.User"), "WorkingDir",
                   json_text_at(image, "Config.WorkingDir"), "Env", json_at(image, "Config.Env"));
-    cleanup_free char *text = must_allocate(json_dumps(saved, JSON_COMPACT));
 
-    return file_replace(path, text, strlen(text), 0600, error);
+    return write_image(home, saved, error);
+}
+
+int
+share_copy_image(const char *from, const char *to, const struct stat *owner, struct error *error)
+{
+    json_auto_t *saved = read_image(from, error);
+
+    if (saved == NULL)
+        return -1;
+    if (owner != NULL) {
+        json_object_set_new(saved, "FormerUid", json_integer(owner->st_uid));
+        json_object_set_new(saved, "FormerGid", json_integer(owner->st_gid));
+    }
+    return write_image(to, saved, error);
 }
 
 static const char *
@@ -177,26 +215,23 @@ int
 share_load_image(struct driver_link *link, struct arena *arena,
                  const struct driver_settings *settings, const char *id, struct error *error)
 {
-    const char *path = arena_printf(arena, "%s/%s/image.json", settings->folder, id);
-    cleanup_buffer struct buffer text = { 0 };
+    json_auto_t *saved = read_image(share_home(arena, settings, id), error);
 
-    if (file_read(AT_FDCWD, path, JSON_MAX_FILE_SIZE, &text, error) < 0)
-        return -1;
-
-    json_auto_t *saved = json_parse((struct slice){ text.data, text.size }, path, error);
     if (saved == NULL)
         return -1;
 
     link->user = copy_if_set(arena, json_text_at(saved, "User"));
     link->workdir = copy_if_set(arena, json_text_at(saved, "WorkingDir"));
     link->environment = json_strings_at(arena, saved, "Env");
+    link->former_uid = (uint32_t)json_integer_value(json_at(saved, "FormerUid"));
+    link->former_gid = (uint32_t)json_integer_value(json_at(saved, "FormerGid"));
     return 0;
 }
 
 int
 share_remove(const struct driver_settings *settings, const char *id, struct error *error)
 {
-    cleanup_free char *outside = xasprintf(SHARE_OUTSIDE_PREFIX "%s", id);
+    cleanup_free char *outside = xasprintf(DRIVER_OUTSIDE_PREFIX "%s", id);
     cleanup_free char *home = xasprintf("%s/%s", settings->folder, id);
     struct stat status;
 

@@ -13,11 +13,12 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "drivers/engine/engine.h"
 
 #define SHARE_MAX_SUPERVISOR (64 * MIB)
 #define SHARE_SOCKET "link.sock"
-#define SHARE_OUTSIDE_PREFIX "/var/tmp/nacre-"
 
 struct share {
     const char *supervisor;
@@ -32,11 +33,17 @@ int share_install(const struct driver_settings *, struct error *);
 int share_prepare(struct share *, struct arena *, const struct driver_settings *,
                   const struct engine_address *, const char *id, struct error *);
 
+/* The sandbox's folder in the driver's. */
+const char *share_home(struct arena *, const struct driver_settings *, const char *id);
+
 /* The link's folder by a path that is good for the gateway, whether or not the engine is up. */
 const char *share_link_folder(struct arena *, const struct driver_settings *, const char *id);
 
 int share_save_image(const struct driver_settings *, const char *id, const json_t *image,
                      struct error *);
+
+/* Copies image.json from one folder to another. An `owner` becomes the link's former user. */
+int share_copy_image(const char *from, const char *to, const struct stat *owner, struct error *);
 
 /* Fills in all of the link but its descriptor. */
 int share_load_image(struct driver_link *, struct arena *, const struct driver_settings *,

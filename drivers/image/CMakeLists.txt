@@ -11,9 +11,11 @@ target_sources(drivers PRIVATE
     load.c
     manifest.c
     names.c
+    pack.c
     pull.c
     reference.c
     registry.c
+    staged.c
     unpack.c
     whiteout.c
 )

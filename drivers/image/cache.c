@@ -9,19 +9,14 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "drivers/image/digest.h"
+#include "drivers/image/layout.h"
 #include "drivers/image/reference.h"
-
-#define NAMES "names.json"
-#define HOLDS "holds"
-#define UNPACKED "unpacked"
-#define SCRATCH "scratch"
-#define ROOT "root"
-#define DESCRIPTION "image.json"
 
 struct image_cache {
     char *folder;
     uid_t owner;
     gid_t group;
+    unsigned users;
 
     /* Guards the rest, and the holds and images on disk. It is never held over a large step. */
     pthread_mutex_t lock;
@@ -29,6 +24,9 @@ struct image_cache {
     struct names names;
     struct table claims;
 };
+
+/* By folder. Drivers are opened and closed by one thread. */
+static struct table open_caches;
 
 /* Holds the lock until the block ends. */
 #define LOCKED(cache) CLEANUP(unlock) UNUSED struct image_cache *locked = lock(cache)
@@ -55,7 +53,7 @@ path_of(const struct image_cache *cache, struct arena *arena, const char *part, 
 static const char *
 image_path(const struct image_cache *cache, struct arena *arena, const char *id)
 {
-    return path_of(cache, arena, UNPACKED, id + strlen(NAMES_ID_PREFIX));
+    return path_of(cache, arena, IMAGES_UNPACKED, id + strlen(NAMES_ID_PREFIX));
 }
 
 static const char *
@@ -64,7 +62,7 @@ new_scratch_path(const struct image_cache *cache, struct arena *arena)
     char name[RANDOM_UUID_SIZE];
 
     random_uuid(name);
-    return path_of(cache, arena, SCRATCH, name);
+    return path_of(cache, arena, IMAGES_SCRATCH, name);
 }
 
 static void
@@ -82,7 +80,7 @@ read_hold(const struct image_cache *cache, const char *holder, char id[DIGEST_TE
           struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
-    const char *path = path_of(cache, &arena, HOLDS, holder);
+    const char *path = path_of(cache, &arena, IMAGES_HOLDS, holder);
     ssize_t length = readlink(path, id, DIGEST_TEXT_SIZE - 1);
 
     id[MAX(length, 0)] = '\0';
@@ -95,9 +93,16 @@ static int
 write_hold(const struct image_cache *cache, const char *holder, const char *id, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
-    const char *path = path_of(cache, &arena, HOLDS, holder);
+    const char *path = path_of(cache, &arena, IMAGES_HOLDS, holder);
 
-    return symlink(id, path) < 0 ? error_errno(error, "cannot make %s", path) : 0;
+    if (symlink(id, path) == 0)
+        return 0;
+
+    /* A holder that changes images is never without one. */
+    const char *draft = new_scratch_path(cache, &arena);
+    if (errno != EEXIST || symlink(id, draft) < 0 || rename(draft, path) < 0)
+        return error_errno(error, "cannot make %s", path);
+    return 0;
 }
 
 /* Returns how many holders the image has, or -1. */
@@ -109,7 +114,7 @@ count_holders(const struct image_cache *cache, const char *id, struct error *err
     char held[DIGEST_TEXT_SIZE];
     int count = 0;
 
-    if (file_list(AT_FDCWD, path_of(cache, &arena, HOLDS, ""), &arena, &holders, error) < 0)
+    if (file_list(AT_FDCWD, path_of(cache, &arena, IMAGES_HOLDS, ""), &arena, &holders, error) < 0)
         return -1;
 
     for (size_t i = 0; i < holders.count; i++) {
@@ -120,9 +125,9 @@ count_holders(const struct image_cache *cache, const char *id, struct error *err
     return count;
 }
 
-/* Removes the image if nothing keeps it. It takes the lock itself, and only to move it away. */
-static void
-collect(struct image_cache *cache, const char *id)
+/* It takes the lock itself, and only to move the image away. */
+void
+cache_collect(struct image_cache *cache, const char *id)
 {
     cleanup_arena struct arena arena = { 0 };
     const char *doomed = new_scratch_path(cache, &arena);
@@ -141,30 +146,45 @@ collect(struct image_cache *cache, const char *id)
 static int
 recover(struct image_cache *cache, struct error *error)
 {
-    static const char *const parts[] = { HOLDS, UNPACKED, SCRATCH };
+    static const char *const parts[] = { IMAGES_HOLDS, IMAGES_UNPACKED, IMAGES_SCRATCH,
+                                         IMAGES_STAGED };
     cleanup_arena struct arena arena = { 0 };
     struct strings images = { 0 };
 
-    remove_scratch(arena_printf(&arena, "%s/" SCRATCH, cache->folder));
+    remove_scratch(arena_printf(&arena, "%s/" IMAGES_SCRATCH, cache->folder));
     for (size_t i = 0; i < COUNT(parts); i++) {
         if (file_make_folders(AT_FDCWD, path_of(cache, &arena, parts[i], ""), 0700, error) < 0)
             return -1;
     }
 
-    if (names_open(&cache->names, arena_printf(&arena, "%s/" NAMES, cache->folder), error) < 0 ||
-        file_list(AT_FDCWD, path_of(cache, &arena, UNPACKED, ""), &arena, &images, error) < 0)
+    const char *names = arena_printf(&arena, "%s/" IMAGES_NAMES, cache->folder);
+    const char *unpacked = path_of(cache, &arena, IMAGES_UNPACKED, "");
+    if (names_open(&cache->names, names, error) < 0 ||
+        file_list(AT_FDCWD, unpacked, &arena, &images, error) < 0)
         return -1;
     for (size_t i = 0; i < images.count; i++)
-        collect(cache, arena_printf(&arena, NAMES_ID_PREFIX "%s", images.items[i]));
+        cache_collect(cache, arena_printf(&arena, NAMES_ID_PREFIX "%s", images.items[i]));
     return 0;
 }
 
 struct image_cache *
 image_cache_open(const char *folder, uid_t owner, gid_t group, struct error *error)
 {
-    struct image_cache *cache = xcalloc(1, sizeof(*cache));
+    struct image_cache *cache = table_get(&open_caches, folder);
 
-    *cache = (struct image_cache){ .folder = xstrdup(folder), .owner = owner, .group = group };
+    if (cache != NULL) {
+        cache->users++;
+        return cache;
+    }
+
+    cache = xmalloc(sizeof(*cache));
+    *cache = (struct image_cache){
+        .folder = xstrdup(folder),
+        .owner = owner,
+        .group = group,
+        .users = 1,
+    };
+    table_put(&open_caches, cache->folder, cache);
     pthread_mutex_init(&cache->lock, NULL);
     pthread_cond_init(&cache->unclaimed, NULL);
 
@@ -177,8 +197,12 @@ image_cache_open(const char *folder, uid_t owner, gid_t group, struct error *err
 void
 image_cache_close(struct image_cache *cache)
 {
-    if (cache == NULL)
+    if (cache == NULL || --cache->users > 0)
         return;
+
+    table_remove(&open_caches, cache->folder);
+    if (open_caches.count == 0)
+        table_free(&open_caches, NULL);
 
     pthread_cond_destroy(&cache->unclaimed);
     pthread_mutex_destroy(&cache->lock);
@@ -188,12 +212,18 @@ image_cache_close(struct image_cache *cache)
     free(cache);
 }
 
+const char *
+image_staging_folder(const struct image_cache *cache, struct arena *arena)
+{
+    return arena_printf(arena, "%s/" IMAGES_STAGED, cache->folder);
+}
+
 int
 cache_open_draft(struct image_cache *cache, struct driver_job *job, struct draft *draft,
                  struct error *error)
 {
     const char *path = new_scratch_path(cache, &job->arena);
-    const char *root = arena_printf(&job->arena, "%s/" ROOT, path);
+    const char *root = arena_printf(&job->arena, "%s/" IMAGES_ROOT, path);
 
     *draft =
         (struct draft){ cache, path, { -1, cache->owner, cache->group, &job->cancelled, 0, 0 } };
@@ -233,7 +263,7 @@ cache_commit_draft(struct draft *draft, const char *id, json_t *configuration, s
                          "its ENV, USER and WORKDIR are over the limit of %zu bytes",
                          JSON_MAX_FILE_SIZE);
 
-    const char *path = arena_printf(&arena, "%s/" DESCRIPTION, draft->path);
+    const char *path = arena_printf(&arena, "%s/" IMAGES_DESCRIPTION, draft->path);
     if (file_replace(path, text, strlen(text), 0600, error) < 0)
         return -1;
 
@@ -284,7 +314,7 @@ cache_unclaim(struct image_cache *cache, const char *id)
     pthread_cond_broadcast(&cache->unclaimed);
     unlock(&cache);
 
-    collect(cache, id);
+    cache_collect(cache, id);
 }
 
 int
@@ -301,7 +331,7 @@ cache_keep(struct image_cache *cache, const char *id, const struct strings *name
     unlock(&cache);
 
     for (size_t i = 0; i < displaced.count; i++)
-        collect(cache, displaced.items[i]);
+        cache_collect(cache, displaced.items[i]);
     return result;
 }
 
@@ -332,14 +362,15 @@ describe(const struct image_cache *cache, const char *id, struct arena *arena, s
 {
     const char *folder = image_path(cache, arena, id);
     json_auto_t *description =
-        json_read_settings(arena_printf(arena, "%s/" DESCRIPTION, folder), error);
+        json_read_settings(arena_printf(arena, "%s/" IMAGES_DESCRIPTION, folder), error);
 
     if (description == NULL)
         return -1;
 
     *image = (struct image){
         .id = arena_strdup(arena, id),
-        .root = arena_printf(arena, "%s/" ROOT, folder),
+        .root = arena_printf(arena, "%s/" IMAGES_ROOT, folder),
+        .packed = arena_printf(arena, "%s/" IMAGES_PACKED, folder),
         .size = (uint64_t)json_integer_value(json_at(description, "size")),
         .user = setting(description, "config.User", arena),
         .workdir = setting(description, "config.WorkingDir", arena),
@@ -361,6 +392,19 @@ image_held(struct image_cache *cache, struct arena *arena, const char *holder, s
 }
 
 int
+image_hold_same(struct image_cache *cache, const char *other, const char *holder,
+                struct error *error)
+{
+    LOCKED(cache);
+    char id[DIGEST_TEXT_SIZE];
+    int held = read_hold(cache, other, id, error);
+
+    if (held <= 0)
+        return held;
+    return write_hold(cache, holder, id, error);
+}
+
+int
 image_release(struct image_cache *cache, const char *holder, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
@@ -369,10 +413,10 @@ image_release(struct image_cache *cache, const char *holder, struct error *error
 
     if (held <= 0)
         return held;
-    if (unlink(path_of(cache, &arena, HOLDS, holder)) < 0)
+    if (unlink(path_of(cache, &arena, IMAGES_HOLDS, holder)) < 0)
         return error_errno(error, "cannot release the image");
 
-    collect(cache, id);
+    cache_collect(cache, id);
     return 0;
 }
 
@@ -406,8 +450,9 @@ check_unused(const struct image_cache *cache, const char *name, const char *id, 
     if (holders <= 0)
         return holders;
     return error_set(error, ERROR_FAILED_PRECONDITION,
-                     "image %s is in use by %d sandbox%s: delete %s first", name, holders,
-                     holders == 1 ? "" : "es", holders == 1 ? "it" : "them");
+                     "image %s is in use by %d %s: delete %s first", name, holders,
+                     holders == 1 ? "sandbox or snapshot" : "sandboxes or snapshots",
+                     holders == 1 ? "it" : "them");
 }
 
 int
@@ -425,6 +470,6 @@ image_remove(struct image_cache *cache, struct driver_job *job, const char *name
     unlock(&cache);
 
     if (result == 0)
-        collect(cache, id);
+        cache_collect(cache, id);
     return result;
 }

@@ -4,10 +4,13 @@
  *     names.json                 each name, with the id of its image
  *     holds/HOLDER               a link to nowhere, whose text is an id
  *     unpacked/HEX/root/         an image's files
+ *     unpacked/HEX/root.ext4     the same as a file system, once a machine has needed it
  *     unpacked/HEX/image.json    its size, USER, WORKDIR and ENV
  *     scratch/                   what is being made or removed
+ *     staged/UUID                a root file system as a tar, until it is unpacked
  *
- * An image's id is the SHA-256 of its configuration, which has the digests of its layers.
+ * An image's id is the SHA-256 of its configuration, which has the digests of its layers. That of
+ * a staged one is the SHA-256 of its UUID.
  */
 #pragma once
 
@@ -43,6 +46,9 @@ void cache_unclaim(struct image_cache *, const char *id);
 /* Gives the claimed image the names, and the holder unless that is NULL. */
 int cache_keep(struct image_cache *, const char *id, const struct strings *names,
                const char *holder, struct error *);
+
+/* Removes the image if nothing keeps it. */
+void cache_collect(struct image_cache *, const char *id);
 
 /* Holds the image of that name or id. Returns whether there is one, or -1. */
 int cache_hold_named(struct image_cache *, const char *name, const char *holder, struct error *);

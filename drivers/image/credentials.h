@@ -7,16 +7,13 @@
  *
  * In each, the registry's helper under credHelpers comes first, then the credsStore, then the most
  * specific entry under auths. Nothing is cached, so a new login counts at once. No error holds a
- * secret. The calls block, for at most CREDENTIALS_HELPER_MS on each helper.
+ * secret. The calls block, for at most PROGRAM_PATIENCE_MS on each helper.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/error.h"
 #include "drivers/image/reference.h"
-
-#define CREDENTIALS_HELPER_MS 20000
-#define CREDENTIALS_MAX_ANSWER (256 * KIB)
 
 /* A user and a password, or a token, or all NULL. */
 struct credentials {

@@ -20,20 +20,39 @@
 
 /* The strings are in the caller's arena. */
 struct image {
-    const char *id;   /* sha256:... */
-    const char *root; /* the cache's folder, a slash, and more that has no comma or colon */
-    uint64_t size;    /* of its files */
+    const char *id;     /* sha256:... */
+    const char *root;   /* the cache's folder, a slash, and more that has no comma or colon */
+    const char *packed; /* the path that image_pack fills */
+    uint64_t size;      /* of its files */
 
     const char *user;    /* or NULL */
     const char *workdir; /* or NULL */
     struct strings environment;
 };
 
-/* Makes the folder if need be, and clears away what a killed process left half done. */
+/* The link to a sandbox that runs this image. */
+static inline struct driver_link
+image_link(const struct image *image, int fd)
+{
+    return (struct driver_link){
+        .fd = fd,
+        .user = image->user,
+        .workdir = image->workdir,
+        .environment = image->environment,
+    };
+}
+
+/*
+ * Makes the folder if need be, and clears away what a killed process left half done. Those who open
+ * one folder share one cache. Only one thread opens and closes.
+ */
 struct image_cache *image_cache_open(const char *folder, uid_t owner, gid_t group, struct error *);
 
 /* Takes NULL. */
 void image_cache_close(struct image_cache *);
+
+/* For a driver's `staging_folder`. */
+const char *image_staging_folder(const struct image_cache *, struct arena *);
 
 /*
  * Finds or pulls the image, and keeps it until `holder`, which must be a file name, releases it.
@@ -42,9 +61,20 @@ void image_cache_close(struct image_cache *);
 int image_hold(struct image_cache *, struct driver_job *, const char *name, enum pull_policy,
                const char *holder, struct error *);
 
+/* The same in place of `old`, which the holder has now, and still has after an error or a kill. */
+int image_hold_instead(struct image_cache *, struct driver_job *, const char *name,
+                       enum pull_policy, const char *holder, const struct image *old,
+                       struct error *);
+
+/* Gives `holder` the image that `other` holds, if there is one. */
+int image_hold_same(struct image_cache *, const char *other, const char *holder, struct error *);
+
 /* Returns 1 with the holder's image, 0 if it holds none, or -1. */
 int image_held(struct image_cache *, struct arena *, const char *holder, struct image *,
                struct error *);
+
+/* Makes a held image's ext4 file system, to be mounted read-only, unless it has one. */
+int image_pack(struct image_cache *, struct driver_job *, const struct image *, struct error *);
 
 /* Holding nothing is no error. */
 int image_release(struct image_cache *, const char *holder, struct error *);

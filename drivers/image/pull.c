@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "drivers/image/import.h"
 #include "drivers/image/registry.h"
+#include "drivers/image/staged.h"
 
 #define MAX_ATTEMPTS 3
 
@@ -105,14 +106,16 @@ image_pull(struct image_cache *cache, struct driver_job *job, const char *name, 
     return pull_for(cache, job, name, NULL, error);
 }
 
-int
-image_hold(struct image_cache *cache, struct driver_job *job, const char *name,
-           enum pull_policy policy, const char *holder, struct error *error)
+static int
+find_or_pull(struct image_cache *cache, struct driver_job *job, const char *name,
+             enum pull_policy policy, const char *holder, struct error *error)
 {
-    struct image image;
-    int held = image_held(cache, &job->arena, holder, &image, error);
+    const char *staged = text_after(name, DRIVER_STAGED_IMAGE);
+    int held = 0;
 
-    if (held == 0 && (policy != PULL_ALWAYS || is_local(name)))
+    if (staged != NULL && driver_is_id(staged))
+        return staged_hold(cache, job, staged, holder, error);
+    if (policy != PULL_ALWAYS || is_local(name))
         held = cache_hold_named(cache, name, holder, error);
     if (held != 0)
         return held < 0 ? -1 : 0;
@@ -123,4 +126,28 @@ image_hold(struct image_cache *cache, struct driver_job *job, const char *name,
                          "`openshell image pull` or `openshell image load`",
                          name);
     return pull_for(cache, job, name, holder, error);
+}
+
+int
+image_hold(struct image_cache *cache, struct driver_job *job, const char *name,
+           enum pull_policy policy, const char *holder, struct error *error)
+{
+    struct image image;
+    int held = image_held(cache, &job->arena, holder, &image, error);
+
+    if (held != 0)
+        return held < 0 ? -1 : 0;
+    return find_or_pull(cache, job, name, policy, holder, error);
+}
+
+int
+image_hold_instead(struct image_cache *cache, struct driver_job *job, const char *name,
+                   enum pull_policy policy, const char *holder, const struct image *old,
+                   struct error *error)
+{
+    if (find_or_pull(cache, job, name, policy, holder, error) < 0)
+        return -1;
+
+    cache_collect(cache, old->id);
+    return 0;
 }

@@ -1,18 +1,22 @@
 target_sources(drivers PRIVATE
     cgroup.c
     disk.c
+    fate.c
+    folder.c
     hidden.c
     hierarchies.c
     host_root.c
-    launch.c
     lifecycle.c
     local.c
     mirror.c
+    owner.c
     probe.c
     process.c
+    shelf.c
 )
 
 add_executable(nacre-launcher
+    launcher/copier.c
     launcher/host_folders.c
     launcher/loop.c
     launcher/main.c
@@ -29,6 +33,5 @@ add_dependencies(drivers nacre-launcher)
 
 # Loading libraries would add a tenth to the time of a start, but sanitizers need them.
 if(NOT NACRE_SANITIZE)
-    target_link_options(nacre-launcher PRIVATE -static)
-    set_target_properties(nacre-launcher PROPERTIES POSITION_INDEPENDENT_CODE OFF)
+    target_link_libraries(nacre-launcher PRIVATE -static-pie)
 endif()

@@ -3,27 +3,34 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#include "drivers/local/launch.h"
+#include "drivers/launch.h"
 #include "drivers/local/layout.h"
 
 #define DRAFT LOCAL_DISK ".draft"
-#define MKFS "/sbin/mkfs.ext4"
 #define REFUSAL "a disk limit cannot be enforced, because "
 
 int
-disk_admit(uint64_t size, struct error *error)
+disk_check_size(uint64_t size, struct error *error)
 {
     if (size < DISK_MIN_SIZE)
         return error_set(error, ERROR_INVALID_ARGUMENT,
                          "a disk limit of %" PRIu64 " bytes is too small: the least is %zuMi", size,
                          DISK_MIN_SIZE / MIB);
+    return 0;
+}
+
+int
+disk_admit(uint64_t size, struct error *error)
+{
+    if (disk_check_size(size, error) < 0)
+        return -1;
     if (geteuid() != 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          REFUSAL "only root may mount a file system for it: run the gateway as "
                                  "root, or leave the limit out");
-    if (access(MKFS, X_OK) < 0)
+    if (access(LAUNCH_MKFS, X_OK) < 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
-                         REFUSAL MKFS " is missing: install e2fsprogs");
+                         REFUSAL LAUNCH_MKFS " is missing: install e2fsprogs");
 
     cleanup_fd int control = open("/dev/loop-control", O_RDWR | O_CLOEXEC);
     if (control < 0)
@@ -38,7 +45,7 @@ format(int file, uid_t uid, gid_t gid, struct error *error)
     cleanup_free char *extended =
         xasprintf("root_owner=%u:%u,lazy_itable_init,lazy_journal_init,nodiscard", uid, gid);
     const char *items[] = {
-        MKFS, "-q", "-F", "-b4096", "-i8192", "-m0", "-E", extended, "/proc/self/fd/0", NULL,
+        LAUNCH_MKFS, "-q", "-F", "-b4096", "-i8192", "-m0", "-E", extended, "/proc/self/fd/0", NULL,
     };
 
     return launch(&(struct strings){ .items = items, .count = COUNT(items) - 1 }, file, error);

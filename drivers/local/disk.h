@@ -11,7 +11,9 @@
 
 #define DISK_MIN_SIZE (16 * MIB)
 
-/* Says why a disk of that size cannot be had here. */
+int disk_check_size(uint64_t size, struct error *);
+
+/* Says why a disk of that size cannot be mounted here. */
 int disk_admit(uint64_t size, struct error *);
 
 /* Makes LOCAL_DISK in the sandbox's folder unless it is there. It appears whole or not at all. */

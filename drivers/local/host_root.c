@@ -14,15 +14,8 @@ static const char *const folders[] = {
     "tmp",         "var",     LOCAL_EMPTY, "var/log", "nacre",     "nacre/bin",
 };
 
-static const struct {
-    const char *path;
-    const char *target;
-} links[] = {
-    { "dev/fd", "/proc/self/fd" },
-    { "dev/stdin", "/proc/self/fd/0" },
-    { "dev/stdout", "/proc/self/fd/1" },
-    { "dev/stderr", "/proc/self/fd/2" },
-    { "dev/ptmx", "pts/ptmx" },
+static const struct local_link links[] = {
+    LOCAL_DEVICE_LINKS,
     { "etc/mtab", "/proc/self/mounts" },
     { "var/run", "/run" },
     { "var/tmp", "/tmp" },

@@ -5,6 +5,7 @@
 #define LOCAL_HOST_ROOT "root"      /* the root that sandboxes without an image share */
 #define LOCAL_IMAGES "images"       /* see drivers/image/image.h */
 #define LOCAL_SANDBOXES "sandboxes" /* a folder for each, named by its id */
+#define LOCAL_SNAPSHOTS "snapshots" /* see shelf.h */
 
 /* From a sandbox's folder to the driver's. */
 #define LOCAL_UP "../../"
@@ -25,6 +26,20 @@
 
 #define LOCAL_DEVICES \
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"
+
+struct local_link {
+    const char *path;
+    const char *target;
+};
+
+/* clang-format off */
+#define LOCAL_DEVICE_LINKS                 \
+    { "dev/fd", "/proc/self/fd" },         \
+    { "dev/stdin", "/proc/self/fd/0" },    \
+    { "dev/stdout", "/proc/self/fd/1" },   \
+    { "dev/stderr", "/proc/self/fd/2" },   \
+    { "dev/ptmx", "pts/ptmx" }
+/* clang-format on */
 
 /* As seen from inside. The user's uid and gid are the same number. */
 #define LOCAL_HOSTNAME "sandbox"

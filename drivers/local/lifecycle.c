@@ -1,45 +1,29 @@
 #include "drivers/local/lifecycle.h"
 
 #include <inttypes.h>
-#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/file.h"
 #include "base/socket.h"
 #include "base/text.h"
 #include "drivers/image/image.h"
+#include "drivers/launch.h"
 #include "drivers/local/cgroup.h"
 #include "drivers/local/disk.h"
+#include "drivers/local/fate.h"
+#include "drivers/local/folder.h"
 #include "drivers/local/hidden.h"
-#include "drivers/local/launch.h"
 #include "drivers/local/layout.h"
 #include "drivers/local/process.h"
 #include "drivers/local/state.h"
 #include "drivers/shared.h"
 
 #define FILES_DRAFT LOCAL_FILES ".draft"
-#define LAST_WORDS_SIZE 400
 
-static int
-check_id(const char *id, struct error *error)
-{
-    if (*id == '\0' || *id == '.' || strpbrk(id, "/\n") != NULL)
-        return error_set(error, ERROR_INVALID_ARGUMENT, "\"%s\" is not a sandbox's id", id);
-    return 0;
-}
-
-/* Opens the sandbox's folder, and waits for any launcher that a killed gateway left at work. */
 static int
 lock_sandbox(const struct local *local, const char *id, struct error *error)
 {
-    if (check_id(id, error) < 0)
-        return -1;
-
-    cleanup_fd int folder = openat(local->sandboxes, id, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (folder < 0 || TEMP_FAILURE_RETRY(flock(folder, LOCK_EX)) < 0)
-        return error_errno(error, "cannot open the sandbox's folder in %s/" LOCAL_SANDBOXES,
-                           local->driver.settings->folder);
-    return take_fd(&folder);
+    return folder_lock(local->sandboxes, id, error);
 }
 
 /* LOCAL_FILES appears last and with its owner, so a sandbox that has it is whole. */
@@ -65,15 +49,13 @@ local_create(struct driver *driver, struct driver_job *job, const struct driver_
     struct local *local = local_of(driver);
     const char *image = local_image_for(local, sandbox);
 
-    if (check_id(sandbox->id, error) < 0 ||
-        file_make_folders(local->sandboxes, sandbox->id, 0700, error) < 0)
-        return -1;
-
-    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+    cleanup_fd int folder = folder_make(local->sandboxes, sandbox->id, error);
     if (folder < 0)
         return -1;
     if (faccessat(folder, LOCAL_FILES, F_OK, 0) == 0)
         return 0;
+    if (sandbox->snapshot != NULL)
+        return shelf_take(&local->shelf, job, sandbox, folder, error);
 
     if (image != NULL && image_hold(local->images, job, image, driver->settings->pull_policy,
                                     sandbox->id, error) < 0)
@@ -102,42 +84,6 @@ find_image(const struct local *local, struct arena *arena, const struct driver_s
     return 0;
 }
 
-static const char *
-last_words(int folder, struct arena *arena)
-{
-    cleanup_fd int log = openat(folder, LOCAL_LOG, O_RDONLY | O_CLOEXEC);
-    off_t size = log < 0 ? 0 : lseek(log, 0, SEEK_END);
-    char words[LAST_WORDS_SIZE + 1] = "";
-    ssize_t got =
-        size <= 0 ? 0 : pread(log, words, LAST_WORDS_SIZE, MAX(size - LAST_WORDS_SIZE, 0));
-
-    if (got <= 0)
-        return NULL;
-    if (words[got - 1] == '\n')
-        words[got - 1] = '\0';
-    return text_escaped(arena, words);
-}
-
-/* The supervisor is nobody's child here, so its exit status is lost and the traces must tell. */
-static int
-explain_absence(int folder, enum process_state state, struct arena *arena, struct error *error)
-{
-    const enum error_code code = ERROR_FAILED_PRECONDITION;
-    const char *words = last_words(folder, arena);
-
-    if (state == PROCESS_UNRECORDED)
-        return error_set(error, code, "the sandbox is not running");
-    if (state == PROCESS_OF_EARLIER_BOOT)
-        return error_set(error, code, "the sandbox ended when the host was restarted");
-    if (words != NULL)
-        return error_set(error, code, "the sandbox's supervisor ended, saying: %s", words);
-    if (cgroup_ran_out_of_memory(folder))
-        return error_set(error, code,
-                         "the sandbox's supervisor was killed, and the sandbox had "
-                         "run out of memory: give it a higher limit");
-    return error_set(error, code, "the sandbox's supervisor was killed");
-}
-
 /* Fails with FAILED_PRECONDITION only if there is no supervisor to connect to. */
 static int
 connect_link(int folder, struct driver_job *job, const struct image *image,
@@ -152,22 +98,17 @@ connect_link(int folder, struct driver_job *job, const struct image *image,
     if (state < 0)
         return -1;
     if (state != PROCESS_RUNNING)
-        return explain_absence(folder, state, &job->arena, error);
+        return fate_explain(folder, state, &job->arena, error);
 
     int fd = socket_connect(folder, LOCAL_LINK, error);
     if (fd < 0 && (error->number == ECONNREFUSED || error->number == ENOENT))
-        return explain_absence(folder, PROCESS_ENDED, &job->arena, error);
+        return fate_explain(folder, PROCESS_ENDED, &job->arena, error);
     if (fd < 0 && error->number == EAGAIN)
         return error_set(error, ERROR_UNAVAILABLE, "the sandbox's supervisor does not answer");
     if (fd < 0)
         return -1;
 
-    *link = (struct driver_link){
-        .fd = fd,
-        .user = image->user,
-        .workdir = image->workdir,
-        .environment = image->environment,
-    };
+    *link = image_link(image, fd);
     return 0;
 }
 
@@ -298,4 +239,34 @@ local_delete(struct driver *driver, struct driver_job *job, const char *id, stru
         image_release(local->images, id, error) < 0)
         return -1;
     return file_remove_tree(local->sandboxes, id, error);
+}
+
+int
+local_change_image(struct driver *driver, struct driver_job *job,
+                   const struct driver_sandbox *sandbox, struct error *error)
+{
+    struct local *local = local_of(driver);
+    struct image old;
+    int held = image_held(local->images, &job->arena, sandbox->id, &old, error);
+
+    if (held < 0)
+        return -1;
+
+    /* Its files are laid out another way. */
+    if (held == 0)
+        return error_invalid(error, "image",
+                             "a sandbox on the host's system folders cannot be given one; create "
+                             "a new sandbox, and copy the files over");
+    return image_hold_instead(local->images, job, sandbox->image, driver->settings->pull_policy,
+                              sandbox->id, &old, error);
+}
+
+int
+local_snapshot(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
+               const struct driver_snapshot *snapshot, struct error *error)
+{
+    struct local *local = local_of(driver);
+    cleanup_fd int folder = lock_sandbox(local, sandbox->id, error);
+
+    return folder < 0 ? -1 : shelf_put(&local->shelf, job, sandbox->id, folder, snapshot, error);
 }

@@ -1,8 +1,5 @@
 #include "drivers/local/local.h"
 
-#include <grp.h>
-#include <pwd.h>
-
 #include "base/file.h"
 #include "base/text.h"
 #include "drivers/image/image.h"
@@ -11,47 +8,9 @@
 #include "drivers/local/disk.h"
 #include "drivers/local/layout.h"
 #include "drivers/local/lifecycle.h"
+#include "drivers/local/owner.h"
 #include "drivers/local/probe.h"
 #include "drivers/local/state.h"
-
-/* Neither Debian nor systemd hands these out, and a container with 65536 ids still has them. */
-#define FIRST_SPARE_ID 65520
-#define LAST_SPARE_ID 65533
-
-static bool
-is_spare(id_t id)
-{
-    char scratch[4 * KIB];
-    struct passwd user;
-    struct passwd *found_user = NULL;
-    struct group group;
-    struct group *found_group = NULL;
-
-    return getpwuid_r(id, &user, scratch, sizeof(scratch), &found_user) != ERANGE &&
-           getgrgid_r(id, &group, scratch, sizeof(scratch), &found_group) != ERANGE &&
-           found_user == NULL && found_group == NULL;
-}
-
-/* Sandboxes run as the gateway's user, unless that is root. */
-static int
-choose_owner(struct local *local, struct error *error)
-{
-    local->uid = geteuid();
-    local->gid = getegid();
-    if (local->uid != 0)
-        return 0;
-
-    for (id_t id = FIRST_SPARE_ID; id <= LAST_SPARE_ID; id++) {
-        if (is_spare(id)) {
-            local->uid = local->gid = id;
-            return 0;
-        }
-    }
-    return error_set(error, ERROR_FAILED_PRECONDITION,
-                     "root's sandboxes need an id from %d to %d that no user or group has: free "
-                     "one, or run the gateway as another user",
-                     FIRST_SPARE_ID, LAST_SPARE_ID);
-}
 
 static void
 local_close(struct driver *driver)
@@ -73,7 +32,7 @@ prepare(struct local *local, struct error *error)
     const char *home = getenv("HOME");
 
     local->launcher = file_beside_program(&local->arena, "nacre-launcher", error);
-    if (local->launcher == NULL || choose_owner(local, error) < 0 ||
+    if (local->launcher == NULL || owner_choose(&local->uid, &local->gid, error) < 0 ||
         file_make_folders(AT_FDCWD, path, 0700, error) < 0)
         return -1;
 
@@ -82,9 +41,11 @@ prepare(struct local *local, struct error *error)
         return error_errno(error, "cannot open %s", path);
 
     local->images = image_cache_open(images, local->uid, local->gid, error);
-    if (local->images == NULL)
+    if (local->images == NULL ||
+        shelf_open(&local->shelf, settings, local->launcher, local->images, error) < 0)
         return -1;
 
+    local->driver.staging_folder = image_staging_folder(local->images, &local->arena);
     if (!text_empty(home))
         local->home = arena_strdup(&local->arena, home);
     local->hierarchies = hierarchies_of_host(&local->arena);
@@ -132,6 +93,20 @@ local_list(struct driver *driver, struct driver_job *job, struct strings *ids, s
 }
 
 static int
+local_delete_snapshot(struct driver *driver, struct driver_job *job, const char *id,
+                      struct error *error)
+{
+    return shelf_remove(&local_of(driver)->shelf, job, id, error);
+}
+
+static int
+local_list_snapshots(struct driver *driver, struct driver_job *job, struct strings *ids,
+                     struct error *error)
+{
+    return shelf_list(&local_of(driver)->shelf, job, ids, error);
+}
+
+static int
 local_list_images(struct driver *driver, struct driver_job *job, struct driver_images *images,
                   struct error *error)
 {
@@ -171,7 +146,11 @@ const struct driver_type local_driver = {
     .join = local_join,
     .stop = local_stop,
     .delete = local_delete,
+    .change_image = local_change_image,
     .list = local_list,
+    .snapshot = local_snapshot,
+    .delete_snapshot = local_delete_snapshot,
+    .list_snapshots = local_list_snapshots,
     .list_images = local_list_images,
     .pull_image = local_pull_image,
     .load_image = local_load_image,

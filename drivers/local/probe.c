@@ -9,9 +9,9 @@
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 
+#include "drivers/launch.h"
 #include "drivers/local/cgroup.h"
 #include "drivers/local/disk.h"
-#include "drivers/local/launch.h"
 #include "drivers/local/state.h"
 
 #define LOW_SPACE (256 * MIB)

@@ -63,8 +63,8 @@ process_record(int folder, struct error *error)
     return 0;
 }
 
-static bool
-has_ended(int pidfd, int timeout_ms)
+bool
+process_has_ended(int pidfd, int timeout_ms)
 {
     struct pollfd end = { .fd = pidfd, .events = POLLIN };
 
@@ -106,7 +106,7 @@ process_find(int folder, int *pidfd, struct error *error)
     const char *present = describe(&arena, words.items[PID], error);
     if (present == NULL && error->number != ENOENT && error->number != ESRCH)
         return -1;
-    if (present == NULL || !text_equal(present, record) || has_ended(fd, 0))
+    if (present == NULL || !text_equal(present, record) || process_has_ended(fd, 0))
         return fate_of(&arena, &words, error);
 
     *pidfd = take_fd(&fd);
@@ -126,7 +126,7 @@ process_end(int folder, struct error *error)
     if (state == PROCESS_RUNNING) {
         if (syscall(SYS_pidfd_send_signal, pidfd, SIGKILL, NULL, 0) < 0 && errno != ESRCH)
             return error_errno(error, "cannot kill the sandbox's process");
-        if (!has_ended(pidfd, END_TIMEOUT_MS))
+        if (!process_has_ended(pidfd, END_TIMEOUT_MS))
             return error_set(error, ERROR_UNAVAILABLE,
                              "the sandbox's processes still run %d s after being killed; one may "
                              "be waiting for a disk that does not answer",

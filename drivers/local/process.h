@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+
 #include "base/error.h"
 
 enum process_state {
@@ -20,6 +22,8 @@ int process_record(int folder, struct error *);
 
 /* Returns the state, or -1. With PROCESS_RUNNING comes a pidfd, which the caller closes. */
 int process_find(int folder, int *pidfd, struct error *);
+
+bool process_has_ended(int pidfd, int timeout_ms);
 
 /* Kills the recorded process if it runs, waits for its end, and removes the record. */
 int process_end(int folder, struct error *);

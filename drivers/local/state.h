@@ -6,6 +6,7 @@
 #include "drivers/driver.h"
 #include "drivers/local/hierarchies.h"
 #include "drivers/local/host_root.h"
+#include "drivers/local/shelf.h"
 
 struct local {
     struct driver driver;
@@ -22,6 +23,7 @@ struct local {
     struct hierarchies hierarchies;
     struct host_root host_root;
     struct image_cache *images;
+    struct shelf shelf;
 };
 
 static inline struct local *

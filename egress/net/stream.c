@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 
 #include "base/memory.h"
+#include "egress/net/traffic.h"
 
 /* Less than this is gathered, to share a TLS record with what comes next. */
 #define WORTH_A_RECORD (8 * KIB)
@@ -52,8 +53,9 @@ receive(struct stream *stream, void *data, size_t size)
     if (!stream->watch->readable)
         return 0;
     stream->watch->readable = false;
+    traffic_note();
 
-    ssize_t count = recv(stream->watch->fd, data, size, 0);
+    ssize_t count = recv(stream->watch->fd, data, size, MSG_DONTWAIT);
     if (count == 0)
         stream->ended = true;
     if (count < 0 && errno != EAGAIN && errno != EINTR)
@@ -229,8 +231,10 @@ transmit(struct stream *stream, struct buffer *pending)
     }
     if (!stream->watch->writable)
         return false;
+    traffic_note();
 
-    ssize_t count = send(stream->watch->fd, pending->data, pending->size, MSG_NOSIGNAL);
+    ssize_t count =
+        send(stream->watch->fd, pending->data, pending->size, MSG_DONTWAIT | MSG_NOSIGNAL);
     if (count < 0 && errno != EAGAIN && errno != EINTR) {
         /* Reading goes on: the peer may have said why it stopped listening. */
         note_failure(stream, strerror(errno));

@@ -27,6 +27,9 @@ struct stream {
     bool resetting; /* by a reset, when the stream is closed */
     char failure[160];
 
+    /* Set by the owner: whoever sent the socket could make it block, and splice would then wait. */
+    bool is_foreign;
+
     SSL *tls;
     bool handshaking;
     struct buffer early;  /* read before TLS began */

@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include "egress/net/traffic.h"
+
 #define PIPE_SIZE (512 * KIB)
 
 /* A half holds a pipe only while bytes wait in it, so quiet tunnels all share this one. */
@@ -42,6 +44,13 @@ tunnel_open(struct tunnel *tunnel, struct stream *one, struct stream *other)
 }
 
 void
+tunnel_set_filter(struct tunnel *tunnel, tunnel_filter *filter, void *context)
+{
+    tunnel->halves[0].filter = filter;
+    tunnel->halves[0].context = context;
+}
+
+void
 tunnel_close(struct tunnel *tunnel)
 {
     return_pipe(&tunnel->halves[0]);
@@ -59,6 +68,7 @@ splice_in(struct tunnel_half *half)
     from->watch->readable = count <= 0;
     from->ended = from->cut = count < 0 && errno != EAGAIN && errno != EINTR;
     half->piped = count > 0 ? (size_t)count : 0;
+    traffic_note();
     return count > 0 || from->ended;
 }
 
@@ -72,14 +82,31 @@ splice_out(struct tunnel_half *half)
     to->unwritable = count < 0 && errno != EAGAIN && errno != EINTR;
     half->piped -= count > 0 ? (size_t)count : 0;
     to->watch->writable = half->piped == 0;
+    traffic_note();
     return count > 0 || to->unwritable;
 }
 
 static bool
 can_splice(const struct tunnel_half *half)
 {
+    if (half->from->is_foreign || half->to->is_foreign)
+        return false;
     return half->from->tls == NULL && half->to->tls == NULL && half->from->input.size == 0 &&
-           stream_unsent(half->to) == 0 && !half->to->unwritable;
+           stream_unsent(half->to) == 0 && !half->to->unwritable && half->filter == NULL;
+}
+
+static void
+pass_on(struct tunnel_half *half)
+{
+    cleanup_buffer struct buffer filtered = { 0 };
+    struct buffer *bytes = &half->from->input;
+
+    if (half->filter != NULL) {
+        half->filter(half->context, bytes, &filtered);
+        bytes = &filtered;
+    }
+    if (bytes->size > 0)
+        stream_send(half->to, bytes, bytes->size);
 }
 
 static bool
@@ -99,7 +126,7 @@ step_half(struct tunnel_half *half)
 
     changed |= stream_fill(from);
     if (from->input.size > 0 && stream_has_room(to)) {
-        stream_send(to, &from->input, from->input.size);
+        pass_on(half);
         changed = true;
     }
     if (from->cut && from->input.size == 0)

@@ -28,6 +28,8 @@ ruling_set(struct ruling *ruling, enum ruling_kind kind, const char *format, ...
     va_end(arguments);
 
     ruling->kind = kind;
+    ruling->is_about_content = false;
+    ruling->gap = POLICY_GAP_NONE;
     ruling->rule[0] = '\0';
     text_escape(ruling->reason, sizeof(ruling->reason), reason);
     return ruling_refuses(ruling) ? -1 : 0;
@@ -43,6 +45,8 @@ ruling_from_policy(struct ruling *ruling, const struct policy_decision *decision
     };
 
     ruling->kind = of_verdict[decision->verdict];
+    ruling->is_about_content = decision->reading.body_limit > 0;
+    ruling->gap = decision->gap;
     text_escape(ruling->rule, sizeof(ruling->rule), decision->rule);
     memcpy(ruling->reason, decision->reason, sizeof(ruling->reason));
     return ruling_refuses(ruling) ? -1 : 0;

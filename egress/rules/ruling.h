@@ -20,6 +20,9 @@ enum ruling_kind {
 
 struct ruling {
     enum ruling_kind kind;
+    bool is_about_content; /* so only the reason says what was asked for */
+    enum policy_gap gap;
+    struct address address; /* for POLICY_GAP_ADDRESS */
     char rule[128];
     char reason[512]; /* never holds a secret or a query */
 };

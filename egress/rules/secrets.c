@@ -9,22 +9,19 @@
 #include "policy/glob.h"
 
 #define PREFIX "openshell:resolve:env:"
+#define ALIAS_MARK "OPENSHELL-RESOLVE-ENV-"
 #define MAX_NAME_LENGTH 256
 #define MAX_PLACEHOLDERS 64
 
 /* Anything shorter turns up in headers by chance. */
 #define SHORTEST_SECRET_TO_HIDE 8
 
-enum spelling {
-    SPELLING_PLAIN,
-    SPELLING_QUERY,
-};
-
 struct substitution {
     const struct url *url;
     struct plan *plan;
     struct ruling *ruling;
     size_t count;
+    bool is_for_signing;
 };
 
 int
@@ -104,6 +101,8 @@ find_secret(struct substitution *substitution, const char *name, size_t length)
     }
 
     const char *why = objection(credential, substitution->url, substitution->plan->head.method);
+    if (credential->only_signs && !substitution->is_for_signing)
+        why = "only signs requests, and is never sent";
     if (++substitution->count > MAX_PLACEHOLDERS)
         why = "is one of more than 64 in the request";
     if (why != NULL) {
@@ -116,10 +115,25 @@ find_secret(struct substitution *substitution, const char *name, size_t length)
     return credential->secret;
 }
 
-/* Finds the next placeholder, whose colons may be escaped as in a URL, and where its name starts.
- */
+const char *
+secrets_get(const char *name, const struct url *url, struct plan *plan, struct ruling *ruling)
+{
+    struct substitution substitution = { url, plan, ruling, .is_for_signing = true };
+
+    return find_secret(&substitution, name, strlen(name));
+}
+
+bool
+secrets_exist(const char *name)
+{
+    cleanup_free char *placeholder = xasprintf(PREFIX "%s", name);
+
+    return table_get(&settings.credentials, placeholder) != NULL;
+}
+
+/* Finds the next that starts with PREFIX, whose colons may be escaped as in a URL. */
 static const char *
-find_placeholder(const char *text, const char **name)
+find_prefixed(const char *text, const char **name)
 {
     for (; (text = strstr(text, "openshell")) != NULL; text++) {
         const char *at = text, *wanted = PREFIX;
@@ -138,14 +152,46 @@ find_placeholder(const char *text, const char **name)
     return NULL;
 }
 
+static bool
+is_unreserved(char character)
+{
+    return isalnum((uint8_t)character) || (character != '\0' && strchr("-._~", character) != NULL);
+}
+
+/*
+ * Finds the next placeholder, and where its name starts. For a client that checks the shape of its
+ * token, one may also be a whole word such as xoxb-OPENSHELL-RESOLVE-ENV-SLACK_TOKEN.
+ */
+static const char *
+find_placeholder(const char *text, const char **name)
+{
+    const char *prefixed = find_prefixed(text, name);
+    const char *alias = strstr(text, ALIAS_MARK);
+
+    if (alias == NULL || (prefixed != NULL && prefixed < alias))
+        return prefixed;
+
+    *name = alias + strlen(ALIAS_MARK);
+    while (alias > text && is_unreserved(alias[-1]))
+        alias--;
+
+    /* The end of an escape, such as \n or %20, is not the start of the word. */
+    size_t escaped = alias == text ? 0 : alias[-1] == '\\' ? 1 : alias[-1] == '%' ? 2 : 0;
+    if (escaped == 1 && *alias == 'u')
+        escaped = strlen("u0020");
+    return MIN(alias + strnlen(alias, escaped), *name - strlen(ALIAS_MARK));
+}
+
 static void
 append_spelled(struct buffer *output, const char *secret, enum spelling spelling)
 {
     for (const char *at = secret; *at != '\0'; at++) {
-        if (spelling == SPELLING_PLAIN || isalnum((uint8_t)*at) || strchr("-._~", *at) != NULL)
-            buffer_append(output, at, 1);
-        else
+        if (spelling == SPELLING_QUERY && !is_unreserved(*at))
             buffer_printf(output, "%%%02X", (uint8_t)*at);
+        else if (spelling == SPELLING_JSON && ((uint8_t)*at < ' ' || *at == '"' || *at == '\\'))
+            buffer_printf(output, "\\u%04x", (uint8_t)*at);
+        else
+            buffer_append(output, at, 1);
     }
 }
 
@@ -223,6 +269,67 @@ secrets_put_in(const struct url *url, const struct head *request, struct plan *p
                               field->name);
         fields_add(&plan->head.fields, &plan->arena, field->name, value);
     }
+    return 0;
+}
+
+bool
+secrets_fit_body(const struct head *request, enum spelling *spelling)
+{
+    cleanup_arena struct arena scratch = { 0 };
+    const char *header = fields_get(&request->fields, "content-type");
+    const char *encoding = fields_get(&request->fields, "content-encoding");
+
+    if (text_empty(header) || (encoding != NULL && strcasecmp(encoding, "identity") != 0))
+        return false;
+
+    const char *type = arena_copy(&scratch, header, strcspn(header, "; \t"));
+    if (strcasecmp(type, "application/json") == 0 || text_ends_with(type, "+json"))
+        *spelling = SPELLING_JSON;
+    else if (strcasecmp(type, "application/x-www-form-urlencoded") == 0)
+        *spelling = SPELLING_QUERY;
+    else
+        *spelling = SPELLING_PLAIN;
+    return *spelling != SPELLING_PLAIN || strncasecmp(type, "text/", strlen("text/")) == 0;
+}
+
+enum spelling
+secrets_spelling_of(struct slice message)
+{
+    size_t start = 0;
+
+    while (start < message.size && isspace(message.data[start]))
+        start++;
+
+    bool is_json =
+        start < message.size && (message.data[start] == '{' || message.data[start] == '[');
+    return is_json ? SPELLING_JSON : SPELLING_PLAIN;
+}
+
+int
+secrets_put_in_body(const struct url *url, enum spelling spelling, struct plan *plan,
+                    struct ruling *ruling)
+{
+    struct substitution substitution = { .url = url, .plan = plan, .ruling = ruling };
+    cleanup_buffer struct buffer copy = { 0 };
+    cleanup_buffer struct buffer output = { 0 };
+
+    if (plan->body.size == 0)
+        return 0;
+
+    /* A NUL cuts it into pieces of text. STOMP ends each message with one. */
+    buffer_append(&copy, plan->body.data, plan->body.size);
+    const char *text = buffer_text(&copy);
+    for (const char *piece = text; piece <= text + copy.size; piece += strlen(piece) + 1) {
+        const char *filled = substitute(&substitution, piece, spelling);
+
+        if (filled == NULL)
+            return -1;
+        buffer_append(&output, filled, strlen(filled) + 1);
+    }
+
+    size_t size = output.size - 1;
+    if (substitution.count > 0)
+        plan->body = (struct slice){ arena_copy(&plan->arena, output.data, size), size };
     return 0;
 }
 

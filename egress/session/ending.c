@@ -14,6 +14,7 @@ session_drop_servers(struct session *session)
 
     if (session->stage == STAGE_TUNNEL)
         tunnel_close(&session->tunnel);
+    messages_free(take_pointer(&session->messages));
     front_http2_close(take_pointer(&session->http2));
 
     while (!TAILQ_EMPTY(&client->exchanges))

@@ -12,6 +12,18 @@
 static TAILQ_HEAD(, session) sessions = TAILQ_HEAD_INITIALIZER(sessions);
 static size_t n_sessions;
 
+static void
+upgrade(struct session *session, const struct exchange *exchange)
+{
+    opening_start_tunnel(session, exchange->upstream);
+    if (!exchange->plan.reads_messages)
+        return;
+
+    session->messages = xcalloc(1, sizeof(*session->messages));
+    session->messages->exchange = exchange;
+    tunnel_set_filter(&session->tunnel, messages_pass, session->messages);
+}
+
 static bool
 step_http(struct session *session)
 {
@@ -29,7 +41,7 @@ step_http(struct session *session)
         opening_reach(session);
         return true;
     case FRONT_UPGRADED:
-        opening_start_tunnel(session, session->http1.exchange->upstream);
+        upgrade(session, session->http1.exchange);
         return true;
     case FRONT_ENDED:
     case FRONT_BROKEN:
@@ -191,6 +203,17 @@ sessions_count(void)
     return n_sessions;
 }
 
+/* Where frames have passed unread, there is no telling where the next begins. */
+static int
+review_upgrade(const struct session *session, struct ruling *ruling)
+{
+    if (session->messages != NULL)
+        return messages_review(session->messages, ruling);
+    if (session->http1.exchange->plan.reads_messages)
+        return ruling_set(ruling, RULING_DENIED, "the messages of this WebSocket must now be read");
+    return 0;
+}
+
 static void
 review_tunnel(struct session *session)
 {
@@ -202,7 +225,8 @@ review_tunnel(struct session *session)
     if (upgraded != NULL && upgraded->stage == EXCHANGE_REFUSED) {
         session_abandon(session);
     } else if (session->server->dial.stage == DIAL_FAILED ||
-               (upgraded == NULL && judge_tunnel(&subject->connection, &ruling) < 0)) {
+               (upgraded == NULL ? judge_tunnel(&subject->connection, &ruling)
+                                 : review_upgrade(session, &ruling)) < 0) {
         gateway_report(upgraded != NULL ? &upgraded->subject : subject, &ruling);
         session_abandon(session);
     } else if (upgraded == NULL && session->treatment == TREAT_UNTOUCHED &&

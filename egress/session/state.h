@@ -2,6 +2,7 @@
 #pragma once
 
 #include "egress/front.h"
+#include "egress/messages.h"
 #include "egress/net/tunnel.h"
 #include "egress/upstream.h"
 
@@ -32,6 +33,7 @@ struct session {
     struct front_http1 http1;
     struct nghttp2_session *http2;
     struct tunnel tunnel;
+    struct messages *messages; /* if the tunnel is a WebSocket that is read */
 
     TAILQ_ENTRY(session) entry;
 };

@@ -13,7 +13,7 @@ struct bucket {
 };
 
 static const struct gateway_config *config;
-static struct table buckets; /* by name, so bounded as the clients are */
+static struct table buckets; /* by name */
 
 void
 allowance_configure(const struct gateway_config *settings)
@@ -37,11 +37,14 @@ allowance_take_call(const struct rpc_caller *caller, struct error *error)
     uint64_t limit = own != 0 ? own : config->rate_limit_requests;
     uint64_t seconds = config->rate_limit_window_seconds;
 
-    if (limit == 0 || seconds == 0)
+    if (limit == 0 || seconds == 0 || caller->is_relayed)
         return 0;
 
     struct bucket *bucket = table_get(&buckets, caller->name);
     if (bucket == NULL) {
+        /* The clients are bounded, but not the subjects of tokens. */
+        if (buckets.count > 2 * CLIENTS_MAX)
+            table_free(&buckets, free);
         bucket = xcalloc(1, sizeof(*bucket));
         table_put(&buckets, caller->name, bucket);
     }
@@ -59,13 +62,19 @@ allowance_take_call(const struct rpc_caller *caller, struct error *error)
     return 0;
 }
 
+uint64_t
+allowance_quota(const struct rpc_caller *caller)
+{
+    uint64_t own = own_limits(caller)->max_sandboxes;
+
+    return own != 0 || caller->role == ROLE_ADMIN ? own : config->client_max_sandboxes;
+}
+
 int
 allowance_check_sandboxes(const struct rpc_caller *caller, struct error *error)
 {
-    uint64_t limit = own_limits(caller)->max_sandboxes;
+    uint64_t limit = allowance_quota(caller);
 
-    if (limit == 0 && caller->role != ROLE_ADMIN)
-        limit = config->client_max_sandboxes;
     if (limit == 0 || sandbox_count_of_owner(caller->name) < limit)
         return 0;
 

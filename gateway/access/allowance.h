@@ -10,5 +10,8 @@ void allowance_configure(const struct gateway_config *);
 /* Counts one call, or refuses it with RESOURCE_EXHAUSTED. */
 int allowance_take_call(const struct rpc_caller *, struct error *);
 
+/* How many sandboxes a caller may have, and besides them how many snapshots. 0 is any number. */
+uint64_t allowance_quota(const struct rpc_caller *);
+
 /* Refuses a caller that may have no more sandboxes. */
 int allowance_check_sandboxes(const struct rpc_caller *, struct error *);

@@ -1,4 +1,5 @@
 #include "gateway/access/clients.h"
+#include "gateway/access/bearer.h"
 
 #include "base/clock.h"
 #include "base/log.h"
@@ -8,7 +9,23 @@
 
 #define ASK_AGAIN "ask the gateway's administrator for a new token"
 
-static struct collection clients = { .kind = "client", .type = &client_record__descriptor };
+static void
+changed_elsewhere(UNUSED const char *workspace, const char *name, const void *before,
+                  const void *after)
+{
+    const ClientRecord *old = before, *new = after;
+    struct error why;
+
+    if (old == NULL || (new != NULL &&new->state !=
+                        CLIENT_STATE__CLIENT_STATE_REVOKED &&text_equal(old->id, new->id)))
+        return;
+
+    error_set(&why, ERROR_UNAUTHENTICATED, "the certificate of \"%s\" has been revoked", name);
+    rpc_cancel_calls(name, NULL, NULL, &why);
+}
+
+static struct collection clients = { "client", &client_record__descriptor,
+                                     .changed = changed_elsewhere };
 
 int
 clients_load(struct error *error)
@@ -166,6 +183,9 @@ clients_identify(const struct certs_identity *identity, struct rpc_caller *calle
 {
     const char *invitation = text_after(identity->role, CERTS_ROLE_INVITED);
     const char *id = text_after(identity->role, CERTS_ROLE_ENROLLED);
+
+    if (bearer_check_other_name(identity->name, error) < 0)
+        return -1;
 
     /* TLS looked only when the connection began. */
     if (clock_wall_ms() > identity->expires_ms)

@@ -1,24 +1,29 @@
 #include "gateway/access/gate.h"
 
 #include "gateway/access/allowance.h"
+#include "gateway/access/bearer.h"
 #include "gateway/access/clients.h"
 #include "gateway/api/receipts.h"
 #include "gateway/api/scope.h"
+#include "gateway/audit/calls.h"
 
 int
 gate_open(const struct gateway_config *config, struct error *error)
 {
     allowance_configure(config);
+    bearer_open(&config->oidc);
     return workspaces_load(error) < 0 ? -1 : clients_load(error);
 }
 
 int
 gate_admit(const struct certs_identity *identity, const struct rpc_method *method,
-           struct rpc_caller *caller, struct error *error)
+           struct rpc_caller *caller, struct arena *arena, struct error *error)
 {
     enum role needed = method == NULL ? ROLE_USER : method->role;
+    int result = identity == NULL ? bearer_identify(method, caller, arena, error)
+                                  : clients_identify(identity, caller, error);
 
-    if (clients_identify(identity, caller, error) < 0 || allowance_take_call(caller, error) < 0)
+    if (result < 0 || allowance_take_call(caller, error) < 0)
         return -1;
 
     if (caller->role == ROLE_INVITED && needed != ROLE_INVITED)
@@ -40,16 +45,26 @@ member_named(const ProtobufCMessage *request, const char *name)
     return field == NULL ? NULL : (const char *)request + field->offset;
 }
 
-/* Only the request says which workspace is meant. */
-static int
-check_workspace_admin(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
+/* Only the request says which is meant, and it may do so by no more than a sandbox's id. */
+static const char *
+workspace_of(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
 {
     WorkspaceSelector *const *selector = member_named(request, "workspace_scope");
     const char *const *named = member_named(request, "workspace");
-    const char *workspace = selector != NULL
-                                ? scope_workspace(call, *selector, error)
-                                : scope_named_workspace(call, named == NULL ? "" : *named, error);
+    const char *const *sandbox = member_named(request, "sandbox");
 
+    if (selector == NULL)
+        return scope_named_workspace(call, named == NULL ? "" : *named, error);
+    return scope_sandbox_workspace(call, *selector, sandbox == NULL ? "" : *sandbox, error);
+}
+
+static int
+check_workspace_admin(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
+{
+    if (rpc_method(call)->role != ROLE_WORKSPACE_ADMIN || rpc_caller(call)->role == ROLE_ADMIN)
+        return 0;
+
+    const char *workspace = workspace_of(call, request, error);
     if (workspace == NULL)
         return -1;
 
@@ -67,8 +82,7 @@ gate_dispatch(struct rpc_call *call, const void *request)
 {
     struct error error;
 
-    if (rpc_method(call)->role == ROLE_WORKSPACE_ADMIN && rpc_caller(call)->role != ROLE_ADMIN &&
-        check_workspace_admin(call, request, &error) < 0)
+    if (audit_call(call, request, &error) < 0 || check_workspace_admin(call, request, &error) < 0)
         rpc_fail(call, &error);
     else
         receipts_dispatch(call, request);

@@ -10,5 +10,5 @@ int gate_open(const struct gateway_config *, struct error *);
 
 /* For rpc_settings. */
 int gate_admit(const struct certs_identity *, const struct rpc_method *, struct rpc_caller *,
-               struct error *);
+               struct arena *, struct error *);
 rpc_handler gate_dispatch;

@@ -2,12 +2,28 @@
 
 #include "base/clock.h"
 #include "base/random.h"
+#include "gateway/rpc/rpc.h"
 #include "proto/map.h"
 #include "proto/time.h"
 
+static void
+member_changed_elsewhere(const char *workspace, const char *subject, UNUSED const void *before,
+                         const void *after)
+{
+    struct error why;
+
+    if (after != NULL)
+        return;
+
+    error_set(&why, ERROR_PERMISSION_DENIED, "\"%.256s\" is not a member of workspace \"%s\"",
+              subject, workspace);
+    rpc_cancel_calls(subject, workspace, NULL, &why);
+}
+
 static struct collection workspaces = { .kind = "workspace",
                                         .type = &workspace_record__descriptor };
-static struct collection members = { .kind = "member", .type = &member_record__descriptor };
+static struct collection members = { "member", &member_record__descriptor,
+                                     .changed = member_changed_elsewhere };
 
 int
 workspaces_load(struct error *error)

@@ -10,12 +10,21 @@ void
 api_get_current_user(struct rpc_call *call, UNUSED const void *request)
 {
     GetCurrentUserResponse response = GET_CURRENT_USER_RESPONSE__INIT;
-    const char *role = rpc_caller(call)->role == ROLE_ADMIN ? "admin" : "user";
+    const struct rpc_caller *caller = rpc_caller(call);
+    const char *role = caller->role == ROLE_ADMIN ? "admin" : "user";
 
-    response.subject = rpc_caller(call)->name;
+    response.subject = caller->name;
     response.roles = &role;
     response.n_roles = 1;
     response.identity_provider = "mtls";
+    if (caller->token != NULL) {
+        response.display_name = caller->display_name;
+        response.roles = caller->roles.items;
+        response.n_roles = caller->roles.count;
+        response.scopes = caller->scopes.items;
+        response.n_scopes = caller->scopes.count;
+        response.identity_provider = "oidc";
+    }
     rpc_reply(call, &response);
 }
 

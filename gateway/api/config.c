@@ -76,10 +76,7 @@ api_get_sandbox_config(struct rpc_call *call, const void *message)
     describe_settings(&response, sandbox, arena);
     response.workspace = sandbox->workspace;
     response.settings_revision = own->settings_revision;
-
-    /* Both only rise, and between them they count every change. */
-    response.config_revision =
-        sandbox->record->metadata->resource_version + global->settings_revision;
+    response.config_revision = effective_config_revision(sandbox);
     rpc_reply(call, &response);
 }
 

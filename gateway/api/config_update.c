@@ -3,23 +3,25 @@
  * asks for its status finds it loaded. Changes take turns until they are stored: each is planned
  * from what the one before it left, and no merge is lost.
  */
+#include "gateway/api/config_update.h"
+
 #include <inttypes.h>
 
 #include "base/text.h"
 #include "gateway/api/api.h"
 #include "gateway/api/scope.h"
 #include "gateway/egress/egress.h"
-#include "gateway/policy/change.h"
 #include "proto/map.h"
 
 /* Lives in the call's arena. */
 struct update {
     TAILQ_ENTRY(update) entry;
     struct rpc_call *call;
-    const UpdateConfigRequest *request;
+    const void *request;
+    update_planner *planner;
 
     const char *sandbox_id; /* NULL for a global update */
-    struct change change;
+    struct update_plan plan;
     UpdateConfigResponse response;
 
     size_t refreshing;
@@ -50,13 +52,14 @@ refreshed(void *context, const struct error *error)
         return;
 
     const struct error *failure = update->failure.code == ERROR_NONE ? NULL : &update->failure;
-    if (update->response.version != 0 && (sandbox != NULL || update->request->global))
+    if (update->response.version != 0 && (sandbox != NULL || update->sandbox_id == NULL))
         ledger_settle(sandbox, update->response.version, failure);
-    if (sandbox != NULL && update->change.differs)
+    if (sandbox != NULL && update->plan.change.differs)
         sandbox_announce(sandbox, SANDBOX_STATUS);
 
     if (failure == NULL) {
-        rpc_reply(update->call, &update->response);
+        rpc_reply(update->call,
+                  update->plan.reply != NULL ? update->plan.reply : &update->response);
         return;
     }
     error_wrap(&update->failure, "the change is stored, but it is not in force");
@@ -66,18 +69,18 @@ refreshed(void *context, const struct error *error)
 static void
 refresh(struct update *update, struct sandbox *sandbox)
 {
-    const struct change *change = &update->change;
+    const struct change *change = &update->plan.change;
     const char *caller = rpc_caller(update->call)->name;
-    const char *level = update->request->global ? "global " : "";
+    const char *level = update->sandbox_id == NULL ? "global " : "";
 
     if (change->adds_revision) {
         sandbox_log(sandbox, LOG_LEVEL_INFO, "%s set %spolicy version %" PRIu32 " (hash %.12s)",
                     caller, level, update->response.version, update->response.policy_hash);
         for (size_t i = 0; i < change->warnings.count; i++)
             sandbox_log(sandbox, LOG_LEVEL_WARN, "policy: %s", change->warnings.items[i]);
-    } else if (change->differs && !text_empty(update->request->setting_key)) {
+    } else if (change->differs && !text_empty(update->plan.setting_key)) {
         sandbox_log(sandbox, LOG_LEVEL_INFO, "%s %s the %ssetting %s", caller,
-                    change->deletes ? "deleted" : "set", level, update->request->setting_key);
+                    change->deletes ? "deleted" : "set", level, update->plan.setting_key);
     }
 
     update->refreshing++;
@@ -91,9 +94,9 @@ fill_response(struct update *update, const struct sandbox *sandbox)
     const LedgerRecord *record = ledger_read(sandbox, arena);
     UpdateConfigResponse response = UPDATE_CONFIG_RESPONSE__INIT;
 
-    response.deleted = update->change.deletes;
+    response.deleted = update->plan.change.deletes;
     response.settings_revision = record->settings_revision;
-    if (text_empty(update->request->setting_key)) {
+    if (text_empty(update->plan.setting_key)) {
         response.version = ledger_revision(record, 0)->version;
         response.policy_hash = ledger_revision(record, 0)->policy_hash;
     }
@@ -130,10 +133,15 @@ written(void *context, const struct error *error)
 {
     struct update *update = context;
 
+    if (update->plan.stored != NULL)
+        update->plan.stored(update->sandbox_id, error == NULL);
+
     if (error != NULL)
         rpc_fail(update->call, error);
-    else
+    else if (update->plan.change.differs)
         put_in_force(update);
+    else
+        rpc_reply(update->call, update->plan.reply);
 
     writing = false;
     take_turns();
@@ -142,22 +150,23 @@ written(void *context, const struct error *error)
 static void
 begin(struct update *update)
 {
-    const UpdateConfigRequest *request = update->request;
-    struct arena *arena = rpc_arena(update->call);
-    struct sandbox *sandbox;
+    struct update_plan *plan = &update->plan;
     struct error error;
 
-    if (scope_sandbox_or_global(update->call, request->workspace_scope, request->sandbox,
-                                request->global, &sandbox, &error) < 0 ||
-        change_plan(&update->change, sandbox, request, arena, &error) < 0) {
+    if (update->planner(update->call, update->request, plan, &error) < 0) {
         rpc_fail(update->call, &error);
         return;
     }
 
-    update->sandbox_id = sandbox == NULL ? NULL : arena_strdup(arena, sandbox->id);
-    writing = update->change.differs;
-    if (writing)
-        ledger_write(sandbox, update->change.next, written, update);
+    const struct store_change *row = plan->stored != NULL ? &plan->row : NULL;
+    if (plan->sandbox != NULL)
+        update->sandbox_id = arena_strdup(rpc_arena(update->call), plan->sandbox->id);
+
+    writing = plan->change.differs || row != NULL;
+    if (plan->change.differs)
+        ledger_write(plan->sandbox, plan->change.next, row, written, update);
+    else if (row != NULL)
+        store_write(row, 1, STORE_SURVIVES_POWER_CUT, written, update);
     else
         put_in_force(update);
 }
@@ -172,12 +181,32 @@ take_turns(void)
 }
 
 void
-api_update_config(struct rpc_call *call, const void *request)
+update_enqueue(struct rpc_call *call, const void *request, update_planner *planner)
 {
     struct update *update = arena_new(rpc_arena(call), struct update);
 
     update->call = call;
     update->request = request;
+    update->planner = planner;
     TAILQ_INSERT_TAIL(&waiting, update, entry);
     take_turns();
+}
+
+static int
+plan_update(struct rpc_call *call, const void *message, struct update_plan *plan,
+            struct error *error)
+{
+    const UpdateConfigRequest *request = message;
+
+    plan->setting_key = request->setting_key;
+    if (scope_sandbox_or_global(call, request->workspace_scope, request->sandbox, request->global,
+                                &plan->sandbox, error) < 0)
+        return -1;
+    return change_plan(&plan->change, plan->sandbox, request, rpc_arena(call), error);
+}
+
+void
+api_update_config(struct rpc_call *call, const void *request)
+{
+    update_enqueue(call, request, plan_update);
 }

@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "certs/issue.h"
 #include "certs/token.h"
+#include "gateway/access/bearer.h"
 #include "gateway/access/clients.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
@@ -44,7 +45,7 @@ check_name(const char *name, struct error *error)
 {
     const ClientRecord *holder = client_get(name);
 
-    if (metadata_check_name("name", name, error) < 0)
+    if (metadata_check_name("name", name, error) < 0 || bearer_check_other_name(name, error) < 0)
         return -1;
     if (strlen(name) > MAX_NAME)
         return error_invalid(error, "name", "longer than %d bytes", MAX_NAME);

@@ -6,6 +6,7 @@
 #include "gateway/egress/targets.h"
 #include "nacre/policies.pb-c.h"
 #include "policy/decide.h"
+#include "policy/protocol.h"
 
 #define MAX_BINARIES 64
 #define INFERENCE_HOST "inference.local"
@@ -15,12 +16,49 @@ struct explanation {
     struct rpc_call *call;
     const ExplainPolicyRequest *request;
     struct url url;
+    bool is_websocket;
 
     const SandboxPolicy *policy;
     const char *inference; /* why the policy is not asked, or NULL */
     enum policy_verdict inference_verdict;
     struct targets targets;
 };
+
+static struct policy_decision
+decide_request(const struct explanation *explanation, const struct compiled_policy *policy,
+               const struct policy_connection *connection)
+{
+    const ExplainPolicyRequest *request = explanation->request;
+    const struct target *target = &explanation->url.target;
+    const struct slice body = { (const uint8_t *)request->body, strlen(request->body) };
+    bool asks_of_messages = strcasecmp(request->method, PROTOCOL_MESSAGE_METHOD) == 0;
+    struct policy_content content = {
+        .is_upgrade = explanation->is_websocket || asks_of_messages,
+        .body = &body,
+        .type = "application/json",
+    };
+    const char *method = body.size > 0 ? "POST" : "GET";
+
+    if (content.is_upgrade)
+        method = "GET";
+    else if (!text_empty(request->method))
+        method = request->method;
+
+    struct policy_decision decision =
+        policy_decide_content(policy, connection, method, target, &content);
+    if (decision.verdict != POLICY_DENY && content.is_upgrade &&
+        (asks_of_messages || body.size > 0)) {
+        content.is_message = true;
+        decision = policy_decide_content(policy, connection, method, target, &content);
+    }
+
+    size_t limit = decision.reading.body_limit;
+    if (limit > 0 && body.size > limit) {
+        decision.verdict = POLICY_DENY;
+        (void)snprintf(decision.reason, sizeof(decision.reason), POLICY_TOO_LARGE, limit);
+    }
+    return decision;
+}
 
 static struct policy_decision
 decide(const struct explanation *explanation, const struct compiled_policy *policy,
@@ -37,9 +75,7 @@ decide(const struct explanation *explanation, const struct compiled_policy *poli
     if (decision.verdict != POLICY_DENY && address_parse(url->host, &address))
         decision = policy_decide_address(policy, &connection, &address);
     if (decision.verdict != POLICY_DENY && decision.handling == POLICY_INSPECT)
-        decision = policy_decide_request(policy, &connection,
-                                         text_empty(request->method) ? "GET" : request->method,
-                                         &url->target);
+        decision = decide_request(explanation, policy, &connection);
     return decision;
 }
 
@@ -120,8 +156,14 @@ prepare(struct explanation *explanation, struct sandbox *sandbox, struct error *
 {
     const ExplainPolicyRequest *request = explanation->request;
     struct arena *arena = rpc_arena(explanation->call);
+    const char *url = request->url;
 
-    if (url_parse_typed(arena, request->url, &explanation->url, error) < 0)
+    explanation->is_websocket =
+        text_after(url, "ws://") != NULL || text_after(url, "wss://") != NULL;
+    if (explanation->is_websocket)
+        url = arena_printf(arena, "http%s", url + strlen("ws"));
+
+    if (url_parse_typed(arena, url, &explanation->url, error) < 0)
         return error_invalid(error, "url", "%s", error->message);
     if (request->n_binaries == 0 || request->n_binaries > MAX_BINARIES)
         return error_invalid(error, "binaries", "give from 1 to %d", MAX_BINARIES);
@@ -168,7 +210,7 @@ api_explain_policy(struct rpc_call *call, const void *message)
         rpc_fail(call, &error);
         return;
     }
-    if (sandbox->phase != SANDBOX_PHASE__SANDBOX_PHASE_READY) {
+    if (!sandbox_is_running(sandbox)) {
         answer(explanation, &(struct table){ 0 }, false);
         return;
     }

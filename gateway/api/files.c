@@ -9,6 +9,7 @@
 #include "files/batch.h"
 #include "gateway/api/api.h"
 #include "gateway/api/scope.h"
+#include "gateway/audit/calls.h"
 #include "gateway/sandbox/command.h"
 #include "proto/messages.h"
 
@@ -20,6 +21,8 @@ struct transfer {
     struct rpc_call *call;
     struct command *command;
     bool reads_tree;
+    bool is_within_file;
+    size_t n_batches;
     struct buffer input;  /* the batch that the command is taking */
     struct buffer output; /* the part that has come of its next */
 };
@@ -134,6 +137,24 @@ call_drained(void *context)
     command_pause_output(transfer->command, false);
 }
 
+/* A file that comes in pieces is named once. */
+static void
+audit_paths(struct transfer *transfer, const WriteFilesRequest *request)
+{
+    struct audit_entry *entry = audit_entry_of(transfer->call);
+
+    for (size_t i = 0; i < request->n_entries && audit_has_room(entry); i++) {
+        if (!transfer->is_within_file) {
+            cleanup_free char *argument = xasprintf("path=%s", request->entries[i]->path);
+
+            audit_add_argument(entry, argument);
+        }
+        transfer->is_within_file = request->entries[i]->more;
+    }
+    if (transfer->n_batches++ == 0)
+        audit_save(entry);
+}
+
 static void
 call_received(void *context, const void *message)
 {
@@ -148,6 +169,7 @@ call_received(void *context, const void *message)
         return;
     }
 
+    audit_paths(transfer, request);
     batch.entries = request->entries;
     batch.n_entries = request->n_entries;
     if (batch_pack(&batch, &transfer->input, &tail, &error) < 0)

@@ -9,7 +9,9 @@
 #include "gateway/api/api.h"
 #include "gateway/api/scope.h"
 #include "gateway/loop.h"
+#include "gateway/oversight/terms.h"
 #include "gateway/sandbox/link.h"
+#include "gateway/service/exposure.h"
 #include "gateway/tunnel/session.h"
 #include "gateway/tunnel/ssh.h"
 #include "proto/messages.h"
@@ -146,34 +148,19 @@ begin_relay(struct forward *forward)
     rpc_receive(forward->call);
 }
 
-static bool
-is_stream_socket(int fd)
-{
-    int type = 0;
-
-    return getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) == 0 &&
-           type == SOCK_STREAM;
-}
-
 static void
 dial_answered(struct link_stream *stream, const Link__Up *up, struct frame_fds *fds)
 {
     struct forward *forward = CONTAINER_OF(stream, struct forward, dial);
     struct error error;
 
-    if (up->body_case == LINK__UP__BODY_DIALLED && fds->count == 1 &&
-        is_stream_socket(fds->fd[0])) {
-        forward->fd = take_fd(&fds->fd[0]);
-        link_close_stream(stream);
-        begin_relay(forward);
+    if (link_check_dialled(up, fds, &error) < 0) {
+        end(forward, &error);
         return;
     }
-
-    if (up->body_case == LINK__UP__BODY_FAILURE)
-        link_read_failure(up->failure, &error);
-    else
-        error_set(&error, ERROR_UNAVAILABLE, "no socket came from the sandbox");
-    end(forward, &error);
+    forward->fd = take_fd(&fds->fd[0]);
+    link_close_stream(stream);
+    begin_relay(forward);
 }
 
 static void
@@ -199,6 +186,26 @@ dial(struct forward *forward, struct sandbox *sandbox, const TcpRelayTarget *tar
     return link_open_stream(sandbox->link, &forward->dial, &down, NULL, error);
 }
 
+/* Another gateway needs no token to carry a request to a service: its caller could have got one. */
+static int
+join(struct forward *forward, const TcpForwardInit *init, struct sandbox *sandbox,
+     struct error *error)
+{
+    const ServicesRecord *exposed = exposures_of(sandbox);
+    bool may_be_visit = rpc_caller(forward->call)->is_relayed &&
+                        forward->tunnel.kind == TUNNEL_TCP && text_empty(init->authorization_token);
+
+    for (size_t i = 0; may_be_visit && i < exposed->n_services; i++) {
+        const ServiceRecord *service = exposed->services[i];
+
+        if (text_equal(service->id, init->service_id) && service->port == init->tcp->port) {
+            forward->tunnel.kind = TUNNEL_SERVICE;
+            return session_join_without_token(sandbox, &forward->tunnel, error);
+        }
+    }
+    return session_join(init->authorization_token, sandbox, &forward->tunnel, error);
+}
+
 static int
 start(struct forward *forward, const TcpForwardFrame *first, struct error *error)
 {
@@ -212,19 +219,21 @@ start(struct forward *forward, const TcpForwardFrame *first, struct error *error
 
     struct sandbox *sandbox = scope_ready_sandbox(
         forward->call, text_empty(init->workspace) ? NULL : &scope, init->sandbox, error);
-    if (sandbox == NULL)
+    if (sandbox == NULL || terms_check_unseen(sandbox->record, rpc_caller(forward->call),
+                                              "SSH or a forward", error) < 0)
         return -1;
     if (init->target_case == TCP_FORWARD_INIT__TARGET__NOT_SET)
         return error_invalid(error, "init.target", "must be ssh or tcp");
 
     bool is_ssh = init->target_case == TCP_FORWARD_INIT__TARGET_SSH;
     forward->tunnel.kind = is_ssh ? TUNNEL_SSH : TUNNEL_TCP;
-    if (session_join(init->authorization_token, sandbox, &forward->tunnel, error) < 0)
+    if (join(forward, init, sandbox, error) < 0)
         return -1;
     if (!is_ssh)
         return dial(forward, sandbox, init->tcp, error);
 
-    forward->server = ssh_server_start(sandbox, &forward->fd, error);
+    forward->server =
+        ssh_server_start(sandbox, rpc_caller(forward->call)->name, &forward->fd, error);
     if (forward->server == NULL)
         return -1;
     begin_relay(forward);

@@ -6,6 +6,7 @@
 #include "gateway/api/api.h"
 #include "gateway/drivers.h"
 #include "gateway/loop.h"
+#include "gateway/template/pool.h"
 #include "nacre/images.pb-c.h"
 
 /* Well under LOOP_MAX_WORKERS, so that slow pulls never hold sandboxes up. */
@@ -165,6 +166,9 @@ reply_with_names(struct job *job)
     log_info("%s by %s: %s", rpc_method(call)->name, rpc_caller(call)->name,
              text_join(&job->work.arena, names->items, names->count, ", "));
 
+    for (size_t i = 0; i < names->count; i++)
+        pools_image_changed(job->driver, names->items[i]);
+
     event.names = names->items;
     event.n_names = names->count;
     rpc_reply(call, &event);
@@ -179,8 +183,9 @@ reply_removed(struct job *job)
     if (call == NULL)
         return;
 
-    log_info("RemoveImage by %s: %s", rpc_caller(call)->name,
-             ((struct image_call *)job->context)->name);
+    const char *name = ((struct image_call *)job->context)->name;
+    log_info("RemoveImage by %s: %s", rpc_caller(call)->name, name);
+    pools_image_changed(job->driver, name);
     rpc_reply(call, &response);
 }
 

@@ -123,7 +123,7 @@ plan_set(struct change *change, struct error *error)
     return 0;
 }
 
-static const struct change_steps set_steps = { plan_set, apply, NULL };
+static const struct change_steps set_steps = { plan_set, apply, NULL, NULL };
 
 static void
 verify(void *context)
@@ -216,7 +216,7 @@ plan_delete(struct change *change, UNUSED struct error *error)
 void
 api_delete_inference_route(struct rpc_call *call, const void *message)
 {
-    static const struct change_steps steps = { plan_delete, apply, NULL };
+    static const struct change_steps steps = { plan_delete, apply, NULL, NULL };
     const DeleteInferenceRouteRequest *request = message;
     struct setting *setting = arena_new(rpc_arena(call), struct setting);
     struct error error;

@@ -2,12 +2,31 @@
 
 #include "base/text.h"
 #include "gateway/egress/egress.h"
+#include "gateway/provider/grant.h"
 #include "gateway/provider/route.h"
 
 static STAILQ_HEAD(, change) waiting = STAILQ_HEAD_INITIALIZER(waiting);
 static const struct change *storing;
 
 static void take_turns(void);
+
+static void
+finish(struct change *change, const struct error *error)
+{
+    if (change->call == NULL)
+        change->steps->finish(change, error);
+    else if (error != NULL)
+        rpc_fail(change->call, error);
+    else
+        rpc_reply(change->call, change->reply);
+}
+
+void
+change_conclude(struct change *change)
+{
+    if (--change->unbound == 0)
+        finish(change, change->error.code != ERROR_NONE ? &change->error : NULL);
+}
 
 static void
 bound(void *context, const struct error *error)
@@ -18,13 +37,7 @@ bound(void *context, const struct error *error)
         change->error = *error;
         error_wrap(&change->error, "the change is saved, but a sandbox's proxy did not take it");
     }
-    if (--change->unbound > 0)
-        return;
-
-    if (change->error.code != ERROR_NONE)
-        rpc_fail(change->call, &change->error);
-    else
-        rpc_reply(change->call, change->reply);
+    change_conclude(change);
 }
 
 void
@@ -43,19 +56,69 @@ change_bind_workspace(struct change *change, const char *workspace)
     }
 }
 
+void
+change_bind_users(struct change *change)
+{
+    const struct store_row *row = &change->write.row;
+    const RouteRecord *route = route_find(row->workspace, ROUTE_LOCAL);
+
+    if (route != NULL && text_equal(route->provider, row->name)) {
+        change_bind_workspace(change, row->workspace);
+        return;
+    }
+    for (struct sandbox *sandbox = NULL;
+         (sandbox = grant_next_holder(sandbox, row->workspace, row->name));)
+        change_bind(change, sandbox);
+}
+
+void
+change_put(struct change *change, struct provider *provider)
+{
+    change->subject = provider;
+    change->write = (struct store_change){ STORE_PUT, provider_row(provider, change->arena) };
+}
+
+int
+change_put_refresh(struct change *change, const Provider *draft, const char *key,
+                   const RefreshState *state, struct error *error)
+{
+    const struct provider *old = provider_find(draft->metadata->workspace, draft->metadata->name);
+    struct provider *provider = provider_seal(draft, old->owner, error);
+
+    if (provider == NULL)
+        return -1;
+    provider_set_refresh(provider, key, state);
+    change_put(change, provider);
+    return 0;
+}
+
+void
+change_install(struct change *change)
+{
+    provider_install(change->subject);
+    change_bind_users(change);
+}
+
+void
+change_discard(struct change *change)
+{
+    provider_discard(change->subject);
+}
+
 static void
 stored(void *context, const struct error *error)
 {
     struct change *change = context;
 
     if (error == NULL) {
+        change->is_stored = true;
         change->unbound = 1;
         change->steps->apply(change);
-        bound(change, NULL);
+        change_conclude(change);
     } else {
         if (change->steps->abandon != NULL)
             change->steps->abandon(change);
-        rpc_fail(change->call, error);
+        finish(change, error);
     }
 
     storing = NULL;
@@ -71,14 +134,22 @@ take_turns(void)
 
         STAILQ_REMOVE_HEAD(&waiting, entry);
         if (change->steps->plan(change, &error) < 0) {
-            rpc_fail(change->call, &error);
+            finish(change, &error);
         } else if (change->write.row.kind == NULL) {
-            rpc_reply(change->call, change->reply);
+            finish(change, NULL);
         } else {
             storing = change;
             store_write(&change->write, 1, STORE_SURVIVES_POWER_CUT, stored, change);
         }
     }
+}
+
+void
+change_queue(struct change *change, const struct change_steps *steps)
+{
+    change->steps = steps;
+    STAILQ_INSERT_TAIL(&waiting, change, entry);
+    take_turns();
 }
 
 void
@@ -88,9 +159,8 @@ change_begin(struct rpc_call *call, const void *request, const struct change_ste
     struct change *change = arena_new(arena, struct change);
 
     arena->secret = true;
-    *change = (struct change){ .call = call, .arena = arena, .request = request, .steps = steps };
-    STAILQ_INSERT_TAIL(&waiting, change, entry);
-    take_turns();
+    *change = (struct change){ .call = call, .arena = arena, .request = request };
+    change_queue(change, steps);
 }
 
 int

@@ -12,22 +12,12 @@
 #include "gateway/api/scope.h"
 #include "gateway/provider/draft.h"
 #include "gateway/provider/grant.h"
-#include "gateway/provider/route.h"
+#include "gateway/provider/profiles.h"
+#include "gateway/provider/readiness.h"
 #include "proto/time.h"
 
 #define HOLDERS_NAMED 5
-
-static struct provider *
-find(const char *workspace, const char *name, struct error *error)
-{
-    struct provider *provider = provider_find(workspace, name);
-
-    if (text_empty(name))
-        error_invalid(error, "name", "a provider's name is required");
-    else if (provider == NULL)
-        error_set(error, ERROR_NOT_FOUND, "provider \"%.256s\" not found", name);
-    return provider;
-}
+#define RECEIPTS_GIVEN 1000
 
 void
 api_get_provider(struct rpc_call *call, const void *message)
@@ -35,8 +25,8 @@ api_get_provider(struct rpc_call *call, const void *message)
     const GetProviderRequest *request = message;
     ProviderResponse response = PROVIDER_RESPONSE__INIT;
     struct error error;
-    const char *workspace = scope_workspace(call, request->workspace_scope, &error);
-    const struct provider *provider = workspace ? find(workspace, request->name, &error) : NULL;
+    const struct provider *provider =
+        scope_provider(call, request->workspace_scope, request->name, &error);
 
     if (provider == NULL) {
         rpc_fail(call, &error);
@@ -79,31 +69,12 @@ api_list_providers(struct rpc_call *call, const void *message)
     rpc_reply(call, &response);
 }
 
-static void
-bind_users(struct change *change)
-{
-    const struct store_row *row = &change->write.row;
-    const RouteRecord *route = route_find(row->workspace, ROUTE_LOCAL);
-
-    if (route != NULL && text_equal(route->provider, row->name)) {
-        change_bind_workspace(change, row->workspace);
-        return;
-    }
-    for (struct sandbox *sandbox = NULL;
-         (sandbox = grant_next_holder(sandbox, row->workspace, row->name));)
-        change_bind(change, sandbox);
-}
-
 /* The gateway dials a base URL under no policy, and any name may lead to its own loopback. */
 static int
 check_base_url(struct rpc_call *call, const Provider *draft, struct error *error)
 {
     const struct provider *old = provider_find(draft->metadata->workspace, draft->metadata->name);
-    const struct provider_type *type = provider_type_find(draft->type, error);
-
-    if (type == NULL)
-        return -1;
-
+    const struct provider_type *type = provider_type_of(draft);
     const char *url = provider_type_own_url(type, draft);
     const char *before = old == NULL ? NULL : provider_type_own_url(type, old->description);
     if (rpc_caller(call)->role == ROLE_ADMIN || url == NULL ||
@@ -127,22 +98,8 @@ plan_put(struct change *change, const Provider *draft, const char *owner, struct
 
     response->provider = wire_copy(provider->description, change->arena);
     change->reply = response;
-    change->subject = provider;
-    change->write = (struct store_change){ STORE_PUT, provider_row(provider, change->arena) };
+    change_put(change, provider);
     return 0;
-}
-
-static void
-apply_put(struct change *change)
-{
-    provider_install(change->subject);
-    bind_users(change);
-}
-
-static void
-abandon_put(struct change *change)
-{
-    provider_discard(change->subject);
 }
 
 static ObjectMeta *
@@ -179,6 +136,26 @@ make_metadata(const ObjectMeta *given, const char *workspace, struct arena *aren
     return metadata;
 }
 
+/* The provider keeps to the profile that is found now, whatever is imported later. */
+static Provider *
+make_draft(const Provider *wanted, const char *workspace, struct arena *arena, struct error *error)
+{
+    const char *id = draft_trim(wanted->type, arena);
+    const ProviderProfile *own = profile_stored(workspace, id, arena);
+    const ProviderProfile *shared = profile_stored("", id, arena);
+    bool prefers_own = !text_empty(wanted->profile_workspace);
+
+    if (own == NULL && shared == NULL)
+        return draft_create(wanted, arena, error);
+    if (prefers_own && !text_equal(wanted->profile_workspace, workspace)) {
+        error_invalid(error, "provider.profile_workspace", "must be empty, or the provider's own");
+        return NULL;
+    }
+    if (own != NULL && (prefers_own || shared == NULL))
+        return draft_create_from(wanted, own, workspace, arena, error);
+    return draft_create_from(wanted, shared, "", arena, error);
+}
+
 static int
 plan_create(struct change *change, struct error *error)
 {
@@ -190,7 +167,7 @@ plan_create(struct change *change, struct error *error)
     if (request->provider == NULL)
         return error_invalid(error, "provider", "is required");
 
-    Provider *draft = draft_create(request->provider, change->arena, error);
+    Provider *draft = make_draft(request->provider, workspace, change->arena, error);
     if (draft == NULL)
         return -1;
     draft->metadata = make_metadata(request->provider->metadata, workspace, change->arena, error);
@@ -211,9 +188,28 @@ plan_create(struct change *change, struct error *error)
 void
 api_create_provider(struct rpc_call *call, const void *request)
 {
-    static const struct change_steps steps = { plan_create, apply_put, abandon_put };
+    static const struct change_steps steps = { plan_create, change_install, change_discard, NULL };
 
     change_begin(call, request, &steps);
+}
+
+static int
+check_refreshed(const struct provider *old, const Provider *whole, const Provider *draft,
+                struct error *error)
+{
+    for (size_t i = 0; i < old->record.n_refreshes; i++) {
+        const char *key = old->record.refreshes[i]->key;
+        const char *before = MAP_GET(whole, credentials, key);
+        const char *after = MAP_GET(draft, credentials, key);
+
+        if (before == NULL || after == NULL ? before != after : !text_equal(before, after))
+            return error_set(
+                error, ERROR_FAILED_PRECONDITION,
+                "the gateway refreshes %s; run `openshell provider refresh rotate`, or "
+                "`refresh delete` to set it by hand",
+                key);
+    }
+    return 0;
 }
 
 static int
@@ -228,7 +224,8 @@ plan_update(struct change *change, struct error *error)
         return error_invalid(error, "provider.metadata.name", "is required");
 
     const ObjectMeta *given = request->provider->metadata;
-    const struct provider *old = find(workspace, given->name, error);
+    const struct provider *old =
+        scope_provider(change->call, request->workspace_scope, given->name, error);
     if (old == NULL)
         return -1;
 
@@ -240,15 +237,36 @@ plan_update(struct change *change, struct error *error)
 
     const Provider *whole = provider_unseal(old, change->arena, error);
     const Provider *draft = whole ? draft_update(whole, request, change->arena, error) : NULL;
-    if (draft == NULL || grant_check_update(draft, error) < 0)
+    if (draft == NULL || check_refreshed(old, whole, draft, error) < 0 ||
+        grant_check_update(draft, error) < 0)
         return -1;
     return plan_put(change, draft, old->owner, error);
+}
+
+static void
+apply_update(struct change *change)
+{
+    ProviderResponse *response = (ProviderResponse *)change->reply;
+    const struct store_row *row = &change->write.row;
+
+    change_install(change);
+    response->target_receipts = arena_alloc(change->arena, RECEIPTS_GIVEN, sizeof(void *));
+    for (const struct sandbox *sandbox = NULL;
+         response->n_target_receipts < RECEIPTS_GIVEN &&
+         (sandbox = grant_next_holder(sandbox, row->workspace, row->name));) {
+        ProviderMutationReceipt *receipt =
+            readiness_receipt(sandbox, row->name,
+                              PROVIDER_MUTATION_KIND__PROVIDER_MUTATION_KIND_UPDATE, change->arena);
+
+        response->mutation_id = receipt->mutation_id;
+        response->target_receipts[response->n_target_receipts++] = receipt;
+    }
 }
 
 void
 api_update_provider(struct rpc_call *call, const void *request)
 {
-    static const struct change_steps steps = { plan_update, apply_put, abandon_put };
+    static const struct change_steps steps = { plan_update, apply_update, change_discard, NULL };
 
     change_begin(call, request, &steps);
 }
@@ -284,7 +302,8 @@ plan_delete(struct change *change, struct error *error)
 
     change->reply = response;
     response->outcome = DELETION_OUTCOME__DELETION_OUTCOME_ALREADY_ABSENT;
-    struct provider *provider = find(workspace, request->name, error);
+    struct provider *provider =
+        scope_provider(change->call, request->workspace_scope, request->name, error);
     if (provider == NULL)
         return error->code == ERROR_NOT_FOUND && request->allow_missing ? 0 : -1;
     if (check_unattached(provider, change->arena, error) < 0)
@@ -292,30 +311,36 @@ plan_delete(struct change *change, struct error *error)
 
     response->outcome = DELETION_OUTCOME__DELETION_OUTCOME_COMPLETED;
     provider->leaving = true;
-    change->subject = provider;
     change->write = (struct store_change){ STORE_DELETE, provider_row(provider, change->arena) };
     return 0;
+}
+
+/* Another gateway may have replaced or deleted it since the plan. */
+static struct provider *
+find_leaving(const struct change *change)
+{
+    return provider_find(change->write.row.workspace, change->write.row.name);
 }
 
 static void
 apply_delete(struct change *change)
 {
-    provider_discard(change->subject);
-    bind_users(change);
+    if (find_leaving(change) != NULL)
+        provider_discard(find_leaving(change));
+    change_bind_users(change);
 }
 
 static void
 abandon_delete(struct change *change)
 {
-    struct provider *provider = change->subject;
-
-    provider->leaving = false;
+    if (find_leaving(change) != NULL)
+        find_leaving(change)->leaving = false;
 }
 
 void
 api_delete_provider(struct rpc_call *call, const void *request)
 {
-    static const struct change_steps steps = { plan_delete, apply_delete, abandon_delete };
+    static const struct change_steps steps = { plan_delete, apply_delete, abandon_delete, NULL };
 
     change_begin(call, request, &steps);
 }

@@ -26,6 +26,8 @@ struct receipt {
 
     struct pending *running; /* the first call, until it ends */
     SLIST_HEAD(, pending) retries;
+    bool is_open;    /* its first write has succeeded */
+    bool is_foreign; /* another gateway's came before that */
     bool refused;
 };
 
@@ -104,6 +106,14 @@ file_away(struct receipt *receipt)
 }
 
 static void
+discard_finished(struct receipt *receipt)
+{
+    TAILQ_REMOVE(&finished, receipt, entry);
+    finished_bytes -= size_of(receipt);
+    discard(receipt);
+}
+
+static void
 expire(void)
 {
     struct receipt *oldest, *next;
@@ -113,20 +123,17 @@ expire(void)
             oldest->record->time_ms > clock_wall_ms() - (int64_t)RECEIPT_LIFETIME_MS)
             return;
 
-        TAILQ_REMOVE(&finished, oldest, entry);
-        finished_bytes -= size_of(oldest);
         store(oldest, false, NULL);
-        discard(oldest);
+        discard_finished(oldest);
     }
 }
 
 static void
-closed(void *context, UNUSED const struct error *error)
+hand_on(struct receipt *receipt)
 {
-    struct receipt *receipt = context;
     struct pending *retry = SLIST_FIRST(&receipt->retries);
 
-    rpc_proceed(take_pointer(&receipt->running)->call);
+    receipt->running = NULL;
     SLIST_INIT(&receipt->retries);
     if (receipt->refused)
         discard(receipt);
@@ -137,6 +144,15 @@ closed(void *context, UNUSED const struct error *error)
         next = SLIST_NEXT(retry, entry);
         receipts_dispatch(retry->call, retry->request);
     }
+}
+
+static void
+closed(void *context, UNUSED const struct error *error)
+{
+    struct receipt *receipt = context;
+
+    rpc_proceed(receipt->running->call);
+    hand_on(receipt);
 }
 
 static void
@@ -164,12 +180,20 @@ opened(void *context, const struct error *error)
     struct rpc_call *call = receipt->running->call;
     struct error gone;
 
+    /* Another gateway has the same request, and the record is that one's by now. */
+    if (error != NULL && receipt->is_foreign) {
+        SLIST_INSERT_HEAD(&receipt->retries, receipt->running, entry);
+        hand_on(receipt);
+        return;
+    }
+
     /* A handler would never hear of a cancellation, or a revocation, that came before it. */
     if (error == NULL && rpc_is_cancelled(call)) {
         error_set(&gone, ERROR_ABORTED, "the caller left before its request began");
         error = &gone;
     }
 
+    receipt->is_open = true;
     rpc_hold_end(call, witness, receipt);
     if (error != NULL)
         rpc_fail(call, error);
@@ -184,9 +208,11 @@ replay(struct rpc_call *call, const ReceiptRecord *record, struct error *error)
         error_set(error, ERROR_ALREADY_EXISTS,
                   "a command with this request_id has been started before; its output is not kept");
     else if (!record->answered)
-        error_set(error, ERROR_ABORTED,
-                  "the gateway restarted during the request with this request_id; look at what it "
-                  "achieved before you send it again with a new one");
+        error_set(
+            error, ERROR_ABORTED,
+            "the gateway restarted during the request with this request_id%s; look at what it "
+            "achieved before you send it again with a new one",
+            store_is_shared() ? ", or another is still at it" : "");
     else
         return wire_unpack(rpc_reply_type(call),
                            (struct slice){ record->reply.data, record->reply.len }, rpc_arena(call),
@@ -267,6 +293,28 @@ compare_times(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static void
+follow(UNUSED void *context, const struct store_change *change)
+{
+    cleanup_arena struct arena arena = { 0 };
+    struct receipt *receipt = table_get(&by_key, change->row.name);
+    struct error ignored;
+    const ReceiptRecord *record =
+        change->action == STORE_DELETE
+            ? NULL
+            : wire_unpack(&receipt_record__descriptor, change->row.body, &arena, &ignored);
+
+    if (receipt == NULL || receipt->running == NULL) {
+        if (receipt != NULL)
+            discard_finished(receipt);
+        if (record != NULL)
+            file_away(add(change->row.name, record));
+    } else if (!receipt->is_open && record != NULL) {
+        receipt->record = wire_copy(record, &receipt->arena);
+        receipt->is_foreign = true;
+    }
+}
+
 int
 receipts_load(struct error *error)
 {
@@ -290,5 +338,6 @@ receipts_load(struct error *error)
     for (size_t i = 0; i < by_key.count; i++)
         file_away(receipts[i]);
     expire();
+    store_follow("receipt", follow, NULL);
     return 0;
 }

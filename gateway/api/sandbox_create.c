@@ -1,4 +1,8 @@
 /* CreateSandbox. */
+#include "gateway/api/sandbox_create.h"
+
+#include <inttypes.h>
+
 #include "base/clock.h"
 #include "base/random.h"
 #include "base/text.h"
@@ -6,29 +10,37 @@
 #include "gateway/api/api.h"
 #include "gateway/api/metadata.h"
 #include "gateway/api/scope.h"
+#include "gateway/api/services.h"
+#include "gateway/api/staging.h"
 #include "gateway/api/waiter.h"
+#include "gateway/oversight/terms.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/lifecycle.h"
 #include "gateway/sandbox/sharing.h"
 #include "gateway/sandbox/spec.h"
+#include "gateway/snapshot/catalogue.h"
+#include "gateway/snapshot/origin.h"
+#include "gateway/template/pool.h"
+#include "gateway/template/templates.h"
+#include "gateway/template/workload.h"
 #include "policy/policy.h"
 #include "proto/annotations.h"
 #include "proto/time.h"
 
 #define PATIENCE_MS 5000
-#define MAX_SPEC_SIZE MIB
 
 static int
 check_own_annotations(const CreateSandboxRequest *request, struct error *error)
 {
-    static const char *const known[] = { ANNOTATION_DRIVER, ANNOTATION_MOUNTS,
-                                         ANNOTATION_OUTLIVE_COMMAND };
+    static const char *const known[] = { ANNOTATION_DRIVER, ANNOTATION_FROM_SNAPSHOT,
+                                         ANNOTATION_MOUNTS, ANNOTATION_OUTLIVE_COMMAND };
 
     for (size_t i = 0; i < request->n_annotations; i++) {
         const char *key = request->annotations[i]->key;
         const char *nearest = text_nearest(key, known, COUNT(known));
 
-        if (text_after(key, "nacre/") != NULL && (nearest == NULL || !text_equal(key, nearest)))
+        if (text_after(key, "nacre/") != NULL && !terms_knows(key) &&
+            (nearest == NULL || !text_equal(key, nearest)))
             return error_invalid(error, "annotations", "this gateway does not know %s", key);
     }
     return 0;
@@ -39,17 +51,11 @@ check_request(const CreateSandboxRequest *request, struct arena *arena, struct e
 {
     const char *unknown = wire_unknown_field(request, arena);
 
-    if (unknown == NULL && !text_empty(request->workload_template))
-        unknown = "workload_template";
-    if (unknown == NULL && request->n_service_exposures > 0)
-        unknown = "service_exposures";
     if (unknown != NULL)
         return error_invalid(error, unknown, "this gateway does not enforce it; leave it out");
 
     if (request->spec == NULL)
         return error_invalid(error, "spec", "is required, though it may be empty");
-    if (protobuf_c_message_get_packed_size(&request->spec->base) > MAX_SPEC_SIZE)
-        return error_invalid(error, "spec", "larger than %zu bytes", MAX_SPEC_SIZE);
 
     if ((!text_empty(request->name) && metadata_check_name("name", request->name, error) < 0) ||
         metadata_check_labels(MAP_ENTRIES(request, labels), request->n_labels, error) < 0 ||
@@ -104,33 +110,80 @@ make_metadata(const CreateSandboxRequest *request, const char *workspace, const 
     return metadata;
 }
 
+/* The request as it would be with all that its template says written out. */
+static const CreateSandboxRequest *
+apply_template(const CreateSandboxRequest *request, const char *workspace, SandboxRecord *record,
+               struct arena *arena, struct error *error)
+{
+    if (text_empty(request->workload_template))
+        return request;
+
+    const SandboxWorkloadTemplate *template =
+        template_find(workspace, request->workload_template, error);
+    CreateSandboxRequest *whole = arena_copy(arena, request, sizeof(*request));
+    if (template == NULL ||
+        (whole->spec = workload_apply(template->spec, request->spec, arena, error)) == NULL)
+        return NULL;
+
+    const char *driver = MAP_GET(template->metadata, annotations, ANNOTATION_DRIVER);
+    if (driver != NULL && MAP_GET(request, annotations, ANNOTATION_DRIVER) == NULL)
+        MAP_PUT(arena, whole, annotations, ANNOTATION_DRIVER, driver);
+
+    record->provenance = wire_new(arena, &sandbox_workload_template_provenance__descriptor);
+    record->provenance->name = request->workload_template;
+    record->provenance->resource_version =
+        arena_printf(arena, "%" PRIu64, template->metadata->resource_version);
+    return whole;
+}
+
+/* Settles what the sandbox is made of. A fork brings its own origin. */
 static int
-make_record(struct rpc_call *call, const CreateSandboxRequest *request, SandboxRecord *record,
-            struct error *error)
+choose_source(const CreateSandboxRequest *request, const char *workspace,
+              const SnapshotRecord *origin, SandboxRecord *record, struct arena *arena,
+              struct error *error)
+{
+    const char *snapshot = MAP_GET(request, annotations, ANNOTATION_FROM_SNAPSHOT);
+
+    record->spec = arena_copy(arena, request->spec, sizeof(*request->spec));
+    record->driver = MAP_GET(request, annotations, ANNOTATION_DRIVER);
+    if (snapshot != NULL && (origin = catalogue_find(workspace, snapshot, error)) == NULL)
+        return -1;
+    if (origin != NULL && origin_apply(origin, record, arena, error) < 0)
+        return -1;
+
+    if (record->driver == NULL)
+        record->driver = drivers_at(0)->type->name;
+    return drivers_get(record->driver, error) == NULL ? -1 : 0;
+}
+
+static int
+make_record(struct rpc_call *call, const CreateSandboxRequest *request,
+            const SnapshotRecord *origin, SandboxRecord *record, struct error *error)
 {
     struct arena *arena = rpc_arena(call);
     const char *workspace = scope_workspace(call, request->workspace_scope, error);
 
-    if (workspace == NULL || check_request(request, arena, error) < 0)
+    if (workspace == NULL)
         return -1;
-    if (allowance_check_sandboxes(rpc_caller(call), error) < 0)
+
+    request = apply_template(request, workspace, record, arena, error);
+    if (request == NULL || check_request(request, arena, error) < 0)
+        return -1;
+    if (spec_check_marks(request->spec, rpc_caller(call)->role == ROLE_ADMIN, error) < 0 ||
+        allowance_check_sandboxes(rpc_caller(call), error) < 0)
         return -1;
     if (sandbox_count() >= SANDBOX_MAX_COUNT)
         return error_set(error, ERROR_RESOURCE_EXHAUSTED,
                          "the gateway has %d sandboxes, which is the limit", SANDBOX_MAX_COUNT);
 
-    record->driver = MAP_GET(request, annotations, ANNOTATION_DRIVER);
-    if (record->driver == NULL)
-        record->driver = drivers_at(0)->type->name;
-    if (drivers_get(record->driver, error) == NULL)
+    if (choose_source(request, workspace, origin, record, arena, error) < 0)
         return -1;
-
-    record->spec = arena_copy(arena, request->spec, sizeof(*request->spec));
     if (request->spec->policy != NULL &&
         (record->spec->policy = policy_accept(arena, request->spec->policy, NULL, error)) == NULL)
         return error_invalid(error, "spec.policy", "%s", error->message);
 
-    if (grant_accept(workspace, record->spec, arena, error) < 0)
+    if (grant_accept(workspace, record->spec, arena, error) < 0 ||
+        terms_settle(request, rpc_caller(call), record, arena, error) < 0)
         return -1;
 
     const char *name = choose_name(workspace, request->name, arena, error);
@@ -139,6 +192,8 @@ make_record(struct rpc_call *call, const CreateSandboxRequest *request, SandboxR
 
     record->metadata = make_metadata(request, workspace, name, arena);
     if (sharing_accept(record->metadata, rpc_caller(call)->role == ROLE_ADMIN, arena, error) < 0)
+        return -1;
+    if (services_check_requested(call, request, record, error) < 0)
         return -1;
 
     record->serial = sandbox_next_serial();
@@ -173,19 +228,45 @@ judge(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news news, bo
     return true;
 }
 
-void
-api_create_sandbox(struct rpc_call *call, const void *message)
+int
+create_check(struct rpc_call *call, const CreateSandboxRequest *request,
+             const SnapshotRecord *origin, struct error *error)
 {
-    const CreateSandboxRequest *request = message;
+    SandboxRecord record = SANDBOX_RECORD__INIT;
+
+    return make_record(call, request, origin, &record, error);
+}
+
+void
+create_and_reply(struct rpc_call *call, const CreateSandboxRequest *request,
+                 const SnapshotRecord *origin)
+{
     SandboxRecord record = SANDBOX_RECORD__INIT;
     struct error error;
 
-    if (make_record(call, request, &record, &error) < 0) {
+    if (make_record(call, request, origin, &record, &error) < 0) {
         rpc_fail(call, &error);
         return;
     }
 
-    struct sandbox *sandbox = lifecycle_create(&record, rpc_caller(call)->name);
+    const char *owner = rpc_caller(call)->name;
+    struct sandbox *sandbox = pool_claim(&record, owner, rpc_arena(call));
+    if (sandbox == NULL)
+        sandbox = lifecycle_create(&record, owner);
+
     sandbox->awaits_attachment = request->await_main_process_attachment;
+    services_expose_requested(request, sandbox);
     waiter_start(call, sandbox, PATIENCE_MS, judge);
+}
+
+void
+api_create_sandbox(struct rpc_call *call, const void *message)
+{
+    struct error error;
+    const CreateSandboxRequest *request = staging_redeem(call, message, &error);
+
+    if (request == NULL)
+        rpc_fail(call, &error);
+    else
+        create_and_reply(call, request, NULL);
 }

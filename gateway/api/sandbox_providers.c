@@ -1,4 +1,4 @@
-/* List, attach and detach the providers of a sandbox. */
+/* List, attach and detach the providers of a sandbox, and tell how one of them stands. */
 #include <inttypes.h>
 
 #include "base/text.h"
@@ -8,6 +8,7 @@
 #include "gateway/api/scope.h"
 #include "gateway/egress/egress.h"
 #include "gateway/provider/grant.h"
+#include "gateway/provider/readiness.h"
 
 /* The sandbox may be deleted while the write is under way, so it is found again by its id. */
 struct attachments {
@@ -45,6 +46,27 @@ api_list_sandbox_providers(struct rpc_call *call, const void *message)
     rpc_reply(call, &response);
 }
 
+void
+api_get_sandbox_provider_status(struct rpc_call *call, const void *message)
+{
+    const GetSandboxProviderStatusRequest *request = message;
+    GetSandboxProviderStatusResponse response = GET_SANDBOX_PROVIDER_STATUS_RESPONSE__INIT;
+    struct error error;
+    const struct sandbox *sandbox =
+        scope_sandbox(call, request->workspace_scope, request->sandbox, &error);
+
+    /* A receipt outlasts the provider that was detached. */
+    if (sandbox == NULL ||
+        (text_empty(request->receipt_id) &&
+         scope_provider(call, request->workspace_scope, request->provider, &error) == NULL)) {
+        rpc_fail(call, &error);
+        return;
+    }
+    response.status =
+        readiness_status(sandbox, request->provider, request->receipt_id, rpc_arena(call));
+    rpc_reply(call, &response);
+}
+
 /* Copies the names, but for `without`, which may be NULL. */
 static struct strings
 copy_names(struct strings names, const char *without, struct arena *arena)
@@ -74,7 +96,7 @@ find_changeable(struct change *change, const WorkspaceSelector *scope, const cha
 {
     struct sandbox *sandbox = scope_sandbox(change->call, scope, name, error);
 
-    if (sandbox == NULL)
+    if (sandbox == NULL || sandbox_check_held(sandbox, error) < 0)
         return NULL;
 
     uint64_t current = sandbox->record->metadata->resource_version;
@@ -150,6 +172,9 @@ plan_attach(struct change *change, struct error *error)
         plan_names(change, sandbox, names);
     }
 
+    response->receipt =
+        readiness_receipt(sandbox, request->provider,
+                          PROVIDER_MUTATION_KIND__PROVIDER_MUTATION_KIND_ATTACH, change->arena);
     response->sandbox = wire_copy(sandbox_describe(sandbox, change->arena), change->arena);
     change->reply = response;
     return 0;
@@ -158,7 +183,7 @@ plan_attach(struct change *change, struct error *error)
 void
 api_attach_sandbox_provider(struct rpc_call *call, const void *request)
 {
-    static const struct change_steps steps = { plan_attach, apply, abandon };
+    static const struct change_steps steps = { plan_attach, apply, abandon, NULL };
 
     change_begin(call, request, &steps);
 }
@@ -181,6 +206,9 @@ plan_detach(struct change *change, struct error *error)
     if (response->detached)
         plan_names(change, sandbox, copy_names(names, request->provider, change->arena));
 
+    response->receipt =
+        readiness_receipt(sandbox, request->provider,
+                          PROVIDER_MUTATION_KIND__PROVIDER_MUTATION_KIND_DETACH, change->arena);
     response->sandbox = wire_copy(sandbox_describe(sandbox, change->arena), change->arena);
     change->reply = response;
     return 0;
@@ -189,7 +217,7 @@ plan_detach(struct change *change, struct error *error)
 void
 api_detach_sandbox_provider(struct rpc_call *call, const void *request)
 {
-    static const struct change_steps steps = { plan_detach, apply, abandon };
+    static const struct change_steps steps = { plan_detach, apply, abandon, NULL };
 
     change_begin(call, request, &steps);
 }

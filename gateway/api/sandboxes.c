@@ -1,4 +1,4 @@
-/* Get, list, start, stop and delete. */
+/* Get, list, start, stop, suspend, resume and delete. */
 #include "base/text.h"
 #include "gateway/api/api.h"
 #include "gateway/api/metadata.h"
@@ -6,9 +6,17 @@
 #include "gateway/api/scope.h"
 #include "gateway/api/waiter.h"
 #include "gateway/sandbox/lifecycle.h"
+#include "gateway/sandbox/mirror.h"
+#include "gateway/sandbox/sleep.h"
 
 /* Within the SDK's deadline of 30 seconds. */
 #define PATIENCE_MS 20000
+
+/* Lives in the call's arena. */
+struct discard {
+    struct rpc_call *call;
+    const char *id;
+};
 
 void
 api_get_sandbox(struct rpc_call *call, const void *message)
@@ -57,7 +65,7 @@ api_list_sandboxes(struct rpc_call *call, const void *message)
     rpc_reply(call, &response);
 }
 
-/* For start and stop. */
+/* For start, stop, suspend and resume. */
 static bool
 judge_change(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news news, bool slow)
 {
@@ -80,6 +88,62 @@ judge_change(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news n
 }
 
 static void
+change_suspension(struct rpc_call *call, struct sandbox *sandbox, bool suspended)
+{
+    struct error error;
+
+    if (sleep_request(sandbox, suspended, &error) < 0)
+        rpc_fail(call, &error);
+    else
+        waiter_start(call, sandbox, PATIENCE_MS, judge_change);
+}
+
+void
+api_suspend_sandbox(struct rpc_call *call, const void *message)
+{
+    const SuspendSandboxRequest *request = message;
+    struct error error;
+    struct sandbox *sandbox = scope_sandbox(call, request->workspace_scope, request->name, &error);
+
+    if (sandbox == NULL)
+        rpc_fail(call, &error);
+    else
+        change_suspension(call, sandbox, true);
+}
+
+/* Its processes ended while it was suspended, as they do when the host restarts. */
+static void
+restart(struct rpc_call *call, struct sandbox *sandbox, bool is_allowed)
+{
+    struct error error;
+
+    if (!is_allowed)
+        error_set(&error, ERROR_FAILED_PRECONDITION,
+                  "sandbox \"%s\" cannot be resumed, but can be started afresh with its files: %s",
+                  sandbox->name, sandbox->failure.message);
+
+    if (!is_allowed || lifecycle_request(sandbox, INTENT__RUN, &error) < 0)
+        rpc_fail(call, &error);
+    else
+        waiter_start(call, sandbox, PATIENCE_MS, judge_change);
+}
+
+void
+api_resume_sandbox(struct rpc_call *call, const void *message)
+{
+    const ResumeSandboxRequest *request = message;
+    struct error error;
+    struct sandbox *sandbox = scope_sandbox(call, request->workspace_scope, request->name, &error);
+
+    if (sandbox == NULL)
+        rpc_fail(call, &error);
+    else if (sandbox->record->suspended && sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_ERROR)
+        restart(call, sandbox, request->restart_if_restore_fails);
+    else
+        change_suspension(call, sandbox, false);
+}
+
+static void
 change(struct rpc_call *call, const WorkspaceSelector *scope, const char *name, Intent intent,
        SandboxPhase goal)
 {
@@ -88,6 +152,9 @@ change(struct rpc_call *call, const WorkspaceSelector *scope, const char *name, 
 
     if (sandbox != NULL && sandbox->phase == goal && sandbox->record->intent == intent)
         reply_with_sandbox(call, sandbox_describe(sandbox, rpc_arena(call)));
+    else if (sandbox != NULL && intent == INTENT__RUN && sandbox->record->intent == intent &&
+             sandbox_is_running(sandbox))
+        change_suspension(call, sandbox, false); /* Older clients see it as Stopped. */
     else if (sandbox == NULL || lifecycle_request(sandbox, intent, &error) < 0)
         rpc_fail(call, &error);
     else
@@ -127,7 +194,10 @@ judge_delete(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news n
 {
     bool deleting = sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_DELETING;
 
-    if (news == SANDBOX_GONE)
+    /* With no driver, only its record has gone. */
+    if (news == SANDBOX_GONE && sandbox->driver == NULL)
+        reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_ACCEPTED, sandbox->id);
+    else if (news == SANDBOX_GONE)
         reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_COMPLETED, sandbox->id);
     else if (deleting && news == SANDBOX_FAILED)
         rpc_fail(call, &sandbox->failure);
@@ -136,6 +206,27 @@ judge_delete(struct rpc_call *call, struct sandbox *sandbox, enum sandbox_news n
     else
         return false;
     return true;
+}
+
+static void
+discarded(void *context, const struct error *error)
+{
+    const struct discard *discard = context;
+
+    if (error != NULL)
+        rpc_fail(discard->call, error);
+    else
+        reply_deleted(discard->call, DELETION_OUTCOME__DELETION_OUTCOME_ACCEPTED, discard->id);
+}
+
+/* Its gateway is down, and may never be back. */
+static void
+discard(struct rpc_call *call, struct sandbox *sandbox)
+{
+    struct discard *discard = arena_new(rpc_arena(call), struct discard);
+
+    *discard = (struct discard){ call, arena_strdup(rpc_arena(call), sandbox->id) };
+    mirror_discard(sandbox, discarded, discard);
 }
 
 void
@@ -147,6 +238,8 @@ api_delete_sandbox(struct rpc_call *call, const void *message)
 
     if (sandbox == NULL && error.code == ERROR_NOT_FOUND && request->allow_missing)
         reply_deleted(call, DELETION_OUTCOME__DELETION_OUTCOME_ALREADY_ABSENT, "");
+    else if (sandbox != NULL && mirror_is_orphaned(sandbox))
+        discard(call, sandbox);
     else if (sandbox == NULL || lifecycle_request(sandbox, INTENT__DELETE, &error) < 0)
         rpc_fail(call, &error);
     else

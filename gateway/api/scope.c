@@ -90,20 +90,28 @@ scope_named_workspace(struct rpc_call *call, const char *name, struct error *err
     return scope_check_workspace(call, workspace, error) < 0 ? NULL : workspace;
 }
 
+const char *
+scope_sandbox_workspace(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
+                        struct error *error)
+{
+    const struct sandbox *sandbox = sandbox_by_id(name);
+
+    /* Older clients send an id without its workspace. */
+    if (sandbox == NULL || !is_silent(selector) || !scope_may_enter(call, sandbox->workspace))
+        return scope_workspace(call, selector, error);
+
+    rpc_set_workspace(call, sandbox->workspace);
+    return sandbox->workspace;
+}
+
 struct sandbox *
 scope_sandbox(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
               struct error *error)
 {
     /* An id comes first, so that no one can stand in for a sandbox by taking its id as a name. */
     struct sandbox *sandbox = sandbox_by_id(name);
+    const char *workspace = scope_sandbox_workspace(call, selector, name, error);
 
-    /* Older clients send an id without its workspace. */
-    if (sandbox != NULL && is_silent(selector) && scope_may_enter(call, sandbox->workspace)) {
-        rpc_set_workspace(call, sandbox->workspace);
-        return sandbox;
-    }
-
-    const char *workspace = scope_workspace(call, selector, error);
     if (workspace == NULL)
         return NULL;
     if (text_empty(name)) {
@@ -145,4 +153,21 @@ scope_sandbox_or_global(struct rpc_call *call, const WorkspaceSelector *selector
 
     *sandbox = global ? NULL : scope_sandbox(call, selector, name, error);
     return global || *sandbox != NULL ? 0 : -1;
+}
+
+struct provider *
+scope_provider(struct rpc_call *call, const WorkspaceSelector *selector, const char *name,
+               struct error *error)
+{
+    const char *workspace = scope_workspace(call, selector, error);
+
+    if (workspace == NULL)
+        return NULL;
+
+    struct provider *provider = provider_find(workspace, name);
+    if (text_empty(name))
+        error_invalid(error, "name", "a provider's name is required");
+    else if (provider == NULL)
+        error_set(error, ERROR_NOT_FOUND, "provider \"%.256s\" not found", name);
+    return provider;
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "gateway/access/workspaces.h"
+#include "gateway/provider/provider.h"
 #include "gateway/rpc/rpc.h"
 #include "gateway/sandbox/sandbox.h"
 
@@ -22,6 +23,10 @@ const char *scope_named_workspace(struct rpc_call *, const char *name, struct er
 int scope_workspaces(struct rpc_call *, const WorkspaceSelector *, const char **workspace,
                      struct error *);
 
+/* The workspace in which scope_sandbox looks for that name. */
+const char *scope_sandbox_workspace(struct rpc_call *, const WorkspaceSelector *, const char *name,
+                                    struct error *);
+
 /* By name, or by the id that older clients send. */
 struct sandbox *scope_sandbox(struct rpc_call *, const WorkspaceSelector *, const char *name,
                               struct error *);
@@ -33,3 +38,6 @@ struct sandbox *scope_ready_sandbox(struct rpc_call *, const WorkspaceSelector *
 /* For a request with a `global` flag. If that is set, *sandbox is NULL and the caller an admin. */
 int scope_sandbox_or_global(struct rpc_call *, const WorkspaceSelector *, const char *name,
                             bool global, struct sandbox **sandbox, struct error *);
+
+struct provider *scope_provider(struct rpc_call *, const WorkspaceSelector *, const char *name,
+                                struct error *);

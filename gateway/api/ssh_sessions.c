@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "gateway/api/api.h"
 #include "gateway/api/scope.h"
+#include "gateway/oversight/terms.h"
 #include "gateway/rpc/server.h"
 #include "gateway/tunnel/session.h"
 #include "proto/messages.h"
@@ -16,7 +17,8 @@ api_create_ssh_session(struct rpc_call *call, const void *message)
     struct sandbox *sandbox =
         scope_ready_sandbox(call, request->workspace_scope, request->sandbox, &error);
 
-    if (sandbox == NULL) {
+    if (sandbox == NULL ||
+        terms_check_unseen(sandbox->record, rpc_caller(call), "SSH or a forward", &error) < 0) {
         rpc_fail(call, &error);
         return;
     }
@@ -29,7 +31,7 @@ api_create_ssh_session(struct rpc_call *call, const void *message)
     /* To a client, a loopback address here means the address that it is using already. */
     response.gateway_scheme = "https";
     response.gateway_host = "127.0.0.1";
-    response.gateway_port = (uint32_t)rpc_server_port();
+    response.gateway_port = (uint32_t)rpc_server_port(rpc_caller(call)->token != NULL);
     rpc_reply(call, &response);
 }
 

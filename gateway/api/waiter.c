@@ -1,5 +1,6 @@
 #include "gateway/api/waiter.h"
 
+#include "gateway/api/services.h"
 #include "gateway/loop.h"
 
 struct waiter {
@@ -14,9 +15,12 @@ static void
 notify(struct sandbox_observer *observer, struct sandbox *sandbox, enum sandbox_news news)
 {
     struct waiter *waiter = CONTAINER_OF(observer, struct waiter, observer);
+    struct error error;
 
     waiter->slow = waiter->slow || news == SANDBOX_SLOW;
-    if (news == SANDBOX_JOURNAL || !waiter->judge(waiter->call, sandbox, news, waiter->slow))
+    if (news == SANDBOX_MOVED && sandbox_check_held(sandbox, &error) < 0)
+        rpc_fail(waiter->call, &error);
+    else if (news == SANDBOX_JOURNAL || !waiter->judge(waiter->call, sandbox, news, waiter->slow))
         return;
 
     sandbox_unobserve(observer);
@@ -50,5 +54,6 @@ reply_with_sandbox(struct rpc_call *call, Sandbox *sandbox)
     SandboxResponse response = SANDBOX_RESPONSE__INIT;
 
     response.sandbox = sandbox;
+    services_add_urls(call, &response);
     rpc_reply(call, &response);
 }

@@ -154,6 +154,7 @@ is_terminal(SandboxPhase phase)
     return phase == SANDBOX_PHASE__SANDBOX_PHASE_READY ||
            phase == SANDBOX_PHASE__SANDBOX_PHASE_ERROR ||
            phase == SANDBOX_PHASE__SANDBOX_PHASE_STOPPED ||
+           phase == SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED ||
            phase == SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED;
 }
 
@@ -184,9 +185,16 @@ catch_up(void *context)
 }
 
 static void
-notify(struct sandbox_observer *observer, UNUSED struct sandbox *sandbox, enum sandbox_news news)
+notify(struct sandbox_observer *observer, struct sandbox *sandbox, enum sandbox_news news)
 {
     struct watcher *watcher = CONTAINER_OF(observer, struct watcher, observer);
+    struct error error;
+
+    if (news == SANDBOX_MOVED && sandbox_check_held(sandbox, &error) < 0) {
+        sandbox_unobserve(observer);
+        rpc_fail(watcher->call, &error);
+        return;
+    }
 
     if (news == SANDBOX_STATUS && watcher->request->follow_status)
         watcher->status_is_due = true;

@@ -6,7 +6,10 @@
 #include "gateway/api/page.h"
 #include "gateway/api/provider_change.h"
 #include "gateway/api/scope.h"
+#include "gateway/provider/profiles.h"
 #include "gateway/provider/route.h"
+#include "gateway/snapshot/catalogue.h"
+#include "gateway/template/templates.h"
 
 #define MAX_NAME 63
 
@@ -125,6 +128,8 @@ check_removable(const char *name, struct error *error)
                 "workspace \"%s\" still has sandboxes, such as \"%s\"; delete them first", name,
                 sandbox->name);
     }
+    if (catalogue_check_vacant(name, error) < 0 || templates_check_vacant(name, error) < 0)
+        return -1;
     return change_check_vacant(name, error);
 }
 
@@ -162,6 +167,7 @@ api_delete_workspace(struct rpc_call *call, const void *message)
 
     struct transaction *transaction = transaction_begin();
     remove_routes(transaction, request->name, rpc_arena(call));
+    profiles_remove_all(transaction, request->name);
     workspace_remove(transaction, request->name);
     response.outcome = DELETION_OUTCOME__DELETION_OUTCOME_COMPLETED;
     commit_and_reply(call, transaction, &response);

@@ -4,6 +4,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/egress/ocsf.h"
 #include "proto/time.h"
 
 static const char *const verdicts[] = {
@@ -58,7 +59,8 @@ describe(const Egress__Decision *decision, struct buffer *line)
                       caller, decision->method, server, decision->path);
 
     buffer_printf(line, " [policy:%.256s]", or_dash(decision->rule));
-    if (decision->verdict != EGRESS__VERDICT__VERDICT_ALLOWED && !text_empty(decision->reason))
+    if ((decision->verdict != EGRESS__VERDICT__VERDICT_ALLOWED || decision->is_about_content) &&
+        !text_empty(decision->reason))
         buffer_printf(line, " [reason:%.1024s]", decision->reason);
 }
 
@@ -73,6 +75,7 @@ decisions_log(struct sandbox *sandbox, const Egress__Decision *decision)
     else
         describe(decision, &line);
     add_line(sandbox, buffer_text(&line));
+    ocsf_add_decision(sandbox, decision, buffer_text(&line));
 }
 
 void
@@ -82,4 +85,5 @@ decisions_log_denied_lookup(struct sandbox *sandbox, const char *name, const cha
         xasprintf("NET:LOOKUP [MED] DENIED %.253s [policy:-] [reason:%s]", name, reason);
 
     add_line(sandbox, line);
+    ocsf_add_denied_lookup(sandbox, name, reason, line);
 }

@@ -11,8 +11,11 @@
 #include "gateway/egress/operator.h"
 #include "gateway/egress/targets.h"
 #include "gateway/loop.h"
+#include "gateway/oversight/terms.h"
 #include "gateway/peer.h"
+#include "gateway/policy/drafting.h"
 #include "gateway/policy/effective.h"
+#include "gateway/sandbox/sleep.h"
 
 #define MAX_MESSAGE (64 * KIB)
 #define CONFIGURE_TIMEOUT_MS 10000
@@ -60,6 +63,7 @@ struct egress {
     struct child *process;
     struct peer *peer;
     uint64_t n_handed_over;
+    uint32_t linger_ms; /* after its last connection */
 
     struct timer *pause;
     bool pausing;
@@ -124,6 +128,7 @@ fail(struct egress *egress, const struct error *error, bool is_refusal)
     int64_t now_ms = clock_steady_ms();
 
     stop(egress, is_refusal ? error : NULL);
+    sleep_end_use(egress->sandbox, USE_NETWORK, 0);
     if (now_ms - egress->failed_ms > FORGIVEN_AFTER_MS)
         egress->pause_ms = 0;
     egress->pause_ms = MIN(MAX(2 * egress->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
@@ -179,18 +184,44 @@ hear_configured(struct egress *egress, const Egress__Configured *answer)
 }
 
 static void
+hear_idle(struct egress *egress, const Egress__Idle *idle)
+{
+    if (egress->n_waiting == 0 && idle->connections == egress->n_handed_over) {
+        stop(egress, NULL);
+        sleep_end_use(egress->sandbox, USE_NETWORK, egress->linger_ms);
+    }
+}
+
+static void
+hear_decision(struct sandbox *sandbox, const Egress__Decision *decision)
+{
+    decisions_log(sandbox, decision);
+    drafting_hear(sandbox, decision);
+}
+
+static void
+hear_traffic(struct sandbox *sandbox, bool is_quiet)
+{
+    if (is_quiet)
+        sleep_end_use(sandbox, USE_NETWORK, terms_of(sandbox->record)->idle_sleep_ms);
+    else
+        sleep_begin_use(sandbox, USE_NETWORK);
+}
+
+static void
 received(void *context, const void *message, UNUSED struct frame_fds *fds)
 {
     struct egress *egress = context;
     const Egress__Up *up = message;
 
     if (up->body_case == EGRESS__UP__BODY_DECISION)
-        decisions_log(egress->sandbox, up->decision);
+        hear_decision(egress->sandbox, up->decision);
     else if (up->body_case == EGRESS__UP__BODY_CONFIGURED)
         hear_configured(egress, up->configured);
-    else if (up->body_case == EGRESS__UP__BODY_IDLE && egress->n_waiting == 0 &&
-             up->idle->connections == egress->n_handed_over)
-        stop(egress, NULL);
+    else if (up->body_case == EGRESS__UP__BODY_IDLE)
+        hear_idle(egress, up->idle);
+    else if (up->body_case == EGRESS__UP__BODY_IS_QUIET)
+        hear_traffic(egress->sandbox, up->is_quiet);
 }
 
 static int
@@ -226,6 +257,9 @@ send_configuration(struct egress *egress, struct error *error)
     configure->authority_key = egress->sandbox->record->authority_key;
     targets_configure(&egress->targets, configure, &arena);
     operator_configure(configure, &arena);
+
+    configure->quiet_ms = terms_of(egress->sandbox->record)->idle_sleep_ms;
+    egress->linger_ms = configure->idle_ms;
 
     down.body_case = EGRESS__DOWN__BODY_CONFIGURE;
     down.configure = configure;
@@ -351,6 +385,7 @@ egress_take_connection(struct sandbox *sandbox, const Link__Outbound *outbound,
     connection->message = wire_copy(&message, &connection->arena);
     STAILQ_INSERT_TAIL(&egress->waiting, connection, entry);
     egress->n_waiting++;
+    sleep_begin_use(sandbox, USE_NETWORK);
     advance(egress);
 }
 
@@ -382,6 +417,13 @@ egress_refresh(struct sandbox *sandbox, egress_refreshed *done, void *context)
         lookups_forget(&egress->lookups);
         advance(egress);
     }
+}
+
+void
+egress_refresh_all(UNUSED void *unused)
+{
+    for (struct sandbox *sandbox = NULL; (sandbox = sandbox_next(sandbox)) != NULL;)
+        egress_refresh(sandbox, NULL, NULL);
 }
 
 void

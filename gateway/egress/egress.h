@@ -16,6 +16,9 @@ typedef void egress_refreshed(void *context, const struct error *error);
  */
 void egress_refresh(struct sandbox *, egress_refreshed *done, void *context);
 
+/* The same for every sandbox. For store_after_news. */
+void egress_refresh_all(void *unused);
+
 /* What the supervisor sends. The descriptor is taken, or left to be closed. */
 void egress_take_connection(struct sandbox *, const Link__Outbound *, struct frame_fds *);
 bool egress_allows_lookup(struct sandbox *, const char *name);

@@ -1,5 +1,6 @@
 #include "gateway/monitor/monitor.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
@@ -74,6 +75,11 @@ write_memory(struct buffer *body)
     if (resident != NULL)
         metric_write(body, "process_resident_memory_bytes", "gauge", "Resident memory.",
                      strtod(resident, NULL) * getpagesize());
+
+    /* Freed memory stays resident for the next stream, so only this can tell a leak. */
+    struct mallinfo2 heap = mallinfo2();
+    metric_write(body, "nacre_heap_bytes", "gauge", "Memory that is allocated and not yet freed.",
+                 (double)(heap.uordblks + heap.hblkhd));
 }
 
 static void

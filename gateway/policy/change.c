@@ -5,6 +5,8 @@
 #include "base/text.h"
 #include "gateway/api/metadata.h"
 #include "gateway/policy/effective.h"
+#include "gateway/provider/binding.h"
+#include "gateway/provider/grant.h"
 #include "policy/policy.h"
 #include "policy/settings.h"
 
@@ -100,6 +102,10 @@ next_policy(struct change *change, const struct sandbox *sandbox,
             : policy_merge(arena, current, request->merge_operations, request->n_merge_operations,
                            &change->warnings, error);
     if (policy == NULL || effective_strip_providers(sandbox, policy, arena, error) < 0)
+        return NULL;
+
+    if (binding_check(policy, sandbox == NULL ? NULL : sandbox->workspace,
+                      sandbox == NULL ? (struct strings){ 0 } : grant_attached(sandbox), error) < 0)
         return NULL;
 
     bool replaces = sandbox != NULL && request->policy != NULL;

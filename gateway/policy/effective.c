@@ -117,3 +117,10 @@ effective_setting(const struct sandbox *sandbox, const char *key)
         setting.scope = SETTING_SCOPE__SETTING_SCOPE_SANDBOX;
     return setting;
 }
+
+/* Both only rise, and between them they count every change. */
+uint64_t
+effective_config_revision(const struct sandbox *sandbox)
+{
+    return sandbox->record->metadata->resource_version + ledger_stored(NULL)->settings_revision;
+}

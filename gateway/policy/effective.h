@@ -31,3 +31,6 @@ SettingValue *effective_setting_in(const LedgerRecord *, const char *key);
 
 /* The gateway's value, else the sandbox's, else none. */
 EffectiveSetting effective_setting(const struct sandbox *, const char *key);
+
+/* Rises with every change to what holds for the sandbox. */
+uint64_t effective_config_revision(const struct sandbox *);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "gateway/egress/egress.h"
 #include "policy/policy.h"
 #include "proto/time.h"
 #include "proto/wire.h"
@@ -92,7 +93,42 @@ settle(struct ledger *ledger, uint32_t version, int64_t now_ms, const struct err
     }
 }
 
-/* A row that cannot be read stops the start: passing over it would bring an old policy back. */
+/* A row that cannot be read is fatal: passing over it would bring an old policy back. */
+static int
+read_row(const struct store_row *row, struct error *error)
+{
+    struct ledger *ledger = xcalloc(1, sizeof(*ledger));
+
+    free_ledger(table_put(&ledgers, row->name, ledger));
+    ledger->record = wire_unpack(&ledger_record__descriptor, row->body, &ledger->arena, error);
+    if (ledger->record == NULL)
+        return error_set(error, ERROR_DATA_LOSS,
+                         "the database's record of the policy of \"%s\" is damaged", row->name);
+
+    /* No connection outlives a gateway, and one that hears of a revision puts it in force. */
+    const SandboxPolicyRevision *newest = ledger_revision(ledger->record, 0);
+    if (newest != NULL)
+        settle(ledger, newest->version, timestamp_to_ms(newest->created_time), NULL);
+    return 0;
+}
+
+static void
+follow(UNUSED void *context, const struct store_change *change)
+{
+    struct sandbox *sandbox = sandbox_by_id(change->row.name);
+    struct error error;
+
+    if (change->action == STORE_DELETE)
+        free_ledger(table_remove(&ledgers, change->row.name));
+    else if (read_row(&change->row, &error) < 0)
+        log_fatal("%s", error.message);
+
+    if (text_empty(change->row.workspace))
+        store_after_news(egress_refresh_all);
+    else if (sandbox != NULL)
+        egress_refresh(sandbox, NULL, NULL);
+}
+
 int
 ledger_load(struct error *error)
 {
@@ -103,21 +139,10 @@ ledger_load(struct error *error)
         return -1;
 
     for (size_t i = 0; i < rows.count; i++) {
-        struct ledger *ledger = xcalloc(1, sizeof(*ledger));
-
-        table_put(&ledgers, rows.items[i].name, ledger);
-        ledger->record =
-            wire_unpack(&ledger_record__descriptor, rows.items[i].body, &ledger->arena, error);
-        if (ledger->record == NULL)
-            return error_set(error, ERROR_DATA_LOSS,
-                             "the database's record of the policy of \"%s\" is damaged",
-                             rows.items[i].name);
-
-        /* No connection outlives a gateway, so none is still under an older revision. */
-        const SandboxPolicyRevision *newest = ledger_revision(ledger->record, 0);
-        if (newest != NULL)
-            settle(ledger, newest->version, timestamp_to_ms(newest->created_time), NULL);
+        if (read_row(&rows.items[i], error) < 0)
+            return -1;
     }
+    store_follow("ledger", follow, NULL);
     return 0;
 }
 
@@ -238,17 +263,19 @@ written(void *context, const struct error *error)
 }
 
 void
-ledger_write(struct sandbox *sandbox, const LedgerRecord *record, store_written *done,
-             void *context)
+ledger_write(struct sandbox *sandbox, const LedgerRecord *record, const struct store_change *along,
+             store_written *done, void *context)
 {
     cleanup_arena struct arena arena = { 0 };
     const SandboxPolicyRevision *newest = ledger_revision(record, 0);
-    struct store_change changes[4] = { { STORE_PUT, ledger_row(sandbox) } };
+    struct store_change changes[5] = { { STORE_PUT, ledger_row(sandbox) } };
     size_t count = 1;
 
     changes[0].row.body = wire_pack(record, &arena);
     if (sandbox != NULL)
         changes[count++] = sandbox_store_change(sandbox, &arena);
+    if (along != NULL)
+        changes[count++] = *along;
 
     if (newest != NULL && newest->status == STATUS(PENDING)) {
         uint32_t dropped = record->revisions[0]->version - 1;

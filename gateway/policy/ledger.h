@@ -37,8 +37,10 @@ SandboxPolicyRevision *ledger_add_revision(LedgerRecord *, struct arena *, Sandb
  * Stores such a copy, with at most one revision added, so that it survives a power cut. Only then
  * does it become the ledger. One write to a ledger may be under way, and none may begin once the
  * sandbox's deletion has been asked for: so the sandbox is still there when `done` is called.
+ * `along`, which may be NULL, is stored with it.
  */
-void ledger_write(struct sandbox *, const LedgerRecord *, store_written *done, void *context);
+void ledger_write(struct sandbox *, const LedgerRecord *, const struct store_change *along,
+                  store_written *done, void *context);
 
 /* Notes that a revision is in force or, with an error, that it is not. */
 void ledger_settle(const struct sandbox *, uint32_t version, const struct error *);

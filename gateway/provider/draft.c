@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "config/provider_types.h"
 #include "gateway/provider/endpoints.h"
+#include "gateway/provider/profile_check.h"
 #include "proto/time.h"
 
 #define CREDENTIALS "provider.credentials"
@@ -12,9 +13,8 @@
 
 typedef Provider__CredentialExpirationTimesEntry Expiry;
 
-/* Keys are pasted, or read from files, with a line's end. */
-static const char *
-trim(const char *text, struct arena *arena)
+const char *
+draft_trim(const char *text, struct arena *arena)
 {
     size_t length = strlen(text += strspn(text, " \t\r\n"));
 
@@ -50,16 +50,27 @@ check_maps(const Provider *provider, struct error *error)
                        error);
 }
 
-static int
-check_credential(const char *name, const char *secret, struct error *error)
+int
+draft_check_variable(const char *field, const char *name, struct error *error)
 {
+    if (text_empty(name) || strlen(name) > DRAFT_MAX_KEY)
+        return error_invalid(error, field, "a key must be 1 to %d bytes long", DRAFT_MAX_KEY);
+
     for (const char *at = name; *at != '\0'; at++) {
         if (*at != '_' && !(at == name ? isalpha : isalnum)((unsigned char)*at))
-            return error_invalid(error, CREDENTIALS,
+            return error_invalid(error, field,
                                  "a key must be a variable's name, of letters, digits and _");
     }
     if (text_after(name, "OPENSHELL_") != NULL)
-        return error_invalid(error, CREDENTIALS, "names that start with OPENSHELL_ are reserved");
+        return error_invalid(error, field, "names that start with OPENSHELL_ are reserved");
+    return 0;
+}
+
+static int
+check_credential(const char *name, const char *secret, struct error *error)
+{
+    if (draft_check_variable(CREDENTIALS, name, error) < 0)
+        return -1;
     if (text_equal(secret, DRAFT_REDACTED))
         return error_invalid(error, CREDENTIALS, "%s is " DRAFT_REDACTED ": give the secret itself",
                              name);
@@ -76,8 +87,9 @@ check_credential(const char *name, const char *secret, struct error *error)
 
 /* Any key may be stored, but a slip in one of these would send a secret to the wrong server. */
 static int
-check_config_key(const char *key, const struct provider_type *type, struct error *error)
+check_config_key(const char *key, const Provider *draft, struct error *error)
 {
+    const struct provider_type *type = provider_type_of(draft);
     const char *const known[] = { PROVIDER_ENDPOINTS_KEY, type->base_url_key };
     const char *meant = text_nearest(key, known, type->base_url_key == NULL ? 1 : 2);
 
@@ -88,7 +100,7 @@ check_config_key(const char *key, const struct provider_type *type, struct error
 
     if (meant != NULL && !text_equal(key, meant))
         return error_invalid(error, CONFIG, "%s means nothing to the type %s; did you mean %s?",
-                             key, type->name, meant);
+                             key, draft->type, meant);
     return 0;
 }
 
@@ -106,12 +118,12 @@ check_draft(const Provider *draft, const struct provider_type *type, struct aren
             return -1;
     }
     for (size_t i = 0; i < draft->n_config; i++) {
-        if (check_config_key(draft->config[i]->key, type, error) < 0)
+        if (check_config_key(draft->config[i]->key, draft, error) < 0)
             return -1;
     }
 
     /* A server of one's own often takes no key. */
-    if (draft->n_credentials == 0 && base_url == NULL)
+    if (draft->n_credentials == 0 && base_url == NULL && !type->needs_no_secret)
         return error_invalid(error, CREDENTIALS, "must not be empty");
     if (base_url != NULL && endpoints_base_url(base_url, arena, error) == NULL)
         return error_invalid(error, CONFIG, "%s: %s", type->base_url_key, error->message);
@@ -131,7 +143,7 @@ merge_map(Provider *draft, const char *field, struct map_entry *const *old, size
 
     for (size_t i = 0; i < n_given; i++) {
         const char *before = map_get(old, n_old, given[i]->key);
-        const char *value = trim(given[i]->value, arena);
+        const char *value = draft_trim(given[i]->value, arena);
 
         if (before != NULL && text_equal(value, DRAFT_REDACTED))
             value = before;
@@ -201,25 +213,26 @@ merge_expiries(Provider *draft, const Provider *old, const Provider *given, stru
 }
 
 static Provider *
-merge(const Provider *old, const Provider *given, const struct provider_type *type,
-      struct arena *arena, struct error *error)
+merge(const Provider *old, const Provider *given, struct arena *arena, struct error *error)
 {
     Provider *draft = wire_new(arena, &provider__descriptor);
 
     if (given->n_credential_handles > 0) {
-        error_invalid(error, "provider.credential_handles", "cannot be given; use credentials");
+        error_invalid(error, "provider.credential_handles",
+                      "Nacre has no external credential drivers; use credentials");
         return NULL;
     }
     if (check_maps(given, error) < 0)
         return NULL;
 
-    draft->type = type->name;
+    draft->type = old->type;
+    draft->profile_workspace = old->profile_workspace;
     merge_map(draft, "credentials", MAP_ENTRIES(old, credentials), old->n_credentials,
               MAP_ENTRIES(given, credentials), given->n_credentials, arena);
     merge_map(draft, "config", MAP_ENTRIES(old, config), old->n_config, MAP_ENTRIES(given, config),
               given->n_config, arena);
 
-    if (check_draft(draft, type, arena, error) < 0 ||
+    if (check_draft(draft, provider_type_of(draft), arena, error) < 0 ||
         merge_expiries(draft, old, given, arena, error) < 0)
         return NULL;
     return draft;
@@ -228,10 +241,44 @@ merge(const Provider *old, const Provider *given, const struct provider_type *ty
 Provider *
 draft_create(const Provider *wanted, struct arena *arena, struct error *error)
 {
-    static const Provider nothing = PROVIDER__INIT;
-    const struct provider_type *type = provider_type_find(trim(wanted->type, arena), error);
+    const struct provider_type *type = provider_type_find(draft_trim(wanted->type, arena), error);
+    Provider nothing = PROVIDER__INIT;
 
-    return type == NULL ? NULL : merge(&nothing, wanted, type, arena, error);
+    if (type == NULL)
+        return NULL;
+    nothing.type = type->name;
+    return merge(&nothing, wanted, arena, error);
+}
+
+Provider *
+draft_create_from(const Provider *wanted, const ProviderProfile *profile, const char *scope,
+                  struct arena *arena, struct error *error)
+{
+    Provider nothing = PROVIDER__INIT;
+
+    nothing.type = profile->id;
+    nothing.profile_workspace = scope;
+
+    Provider *draft = merge(&nothing, wanted, arena, error);
+    if (draft != NULL && draft->n_credentials == 0 && profile_needs_secret(profile)) {
+        error_invalid(error, CREDENTIALS, "must not be empty");
+        return NULL;
+    }
+    return draft;
+}
+
+int
+draft_set(Provider *draft, const char *credential, const char *secret, int64_t expires_ms,
+          struct arena *arena, struct error *error)
+{
+    const Provider old = *draft, nothing = PROVIDER__INIT;
+
+    MAP_PUT(arena, draft, credentials, credential, secret);
+    draft->n_credential_expiration_times = 0;
+    if (check_maps(draft, error) < 0 || merge_expiries(draft, &old, &nothing, arena, error) < 0)
+        return -1;
+    return set_expiry(draft, credential,
+                      expires_ms == 0 ? NULL : timestamp_from_ms(arena, expires_ms), arena, error);
 }
 
 Provider *
@@ -239,17 +286,15 @@ draft_update(const Provider *old, const UpdateProviderRequest *request, struct a
              struct error *error)
 {
     const Provider *given = request->provider;
-    const struct provider_type *type = provider_type_find(old->type, error);
 
-    if (type == NULL)
-        return NULL;
-    if (!text_empty(given->type) && provider_type_find(given->type, error) != type) {
+    if (!text_empty(given->type) && !text_equal(given->type, old->type) &&
+        provider_type_find(given->type, error) != provider_type_of(old)) {
         error_invalid(error, "provider.type", "cannot change from %s; create another provider",
-                      type->name);
+                      old->type);
         return NULL;
     }
 
-    Provider *draft = merge(old, given, type, arena, error);
+    Provider *draft = merge(old, given, arena, error);
     if (draft == NULL)
         return NULL;
 

@@ -18,9 +18,23 @@
 /* Its metadata is the caller's to fill. */
 Provider *draft_create(const Provider *wanted, struct arena *, struct error *);
 
+/* The same for a type that is a stored profile, of that scope. */
+Provider *draft_create_from(const Provider *wanted, const ProviderProfile *, const char *scope,
+                            struct arena *, struct error *);
+
+/* Puts in one secret, in place. An expiry of 0 is never. */
+int draft_set(Provider *, const char *credential, const char *secret, int64_t expires_ms,
+              struct arena *, struct error *);
+
 /* `old` has its secrets. An empty value removes its key, and what is not mentioned stays. */
 Provider *draft_update(const Provider *old, const UpdateProviderRequest *, struct arena *,
                        struct error *);
 
 /* Since the epoch. 0 is never. */
 int64_t draft_expiry_ms(const Provider *, const char *credential);
+
+/* Whether a credential may have that name. */
+int draft_check_variable(const char *field, const char *name, struct error *);
+
+/* Secrets are pasted, or read from files, with a line's end. */
+const char *draft_trim(const char *, struct arena *);

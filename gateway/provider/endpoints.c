@@ -123,6 +123,37 @@ endpoints_parse(const char *text, struct arena *arena, struct endpoints *endpoin
     return 0;
 }
 
+struct endpoints
+endpoints_of_rule(NetworkEndpoint *const *sources, size_t count, struct arena *arena)
+{
+    size_t n_ports = 0;
+
+    for (size_t i = 0; i < count; i++)
+        n_ports += sources[i]->n_ports;
+
+    struct endpoints endpoints = { arena_alloc(arena, 2 * n_ports, sizeof(void *)), 0 };
+    for (size_t i = 0; i < count; i++) {
+        const char *path = sources[i]->path;
+
+        for (size_t j = 0; j < sources[i]->n_ports && !text_empty(sources[i]->host); j++) {
+            Egress__CredentialEndpoint *endpoint =
+                wire_new(arena, &egress__credential_endpoint__descriptor);
+
+            endpoint->host = sources[i]->host;
+            endpoint->port = sources[i]->ports[j];
+            endpoint->allow_plain = endpoint->port == HTTP_PORT;
+            endpoint->path = path;
+            endpoints.items[endpoints.count++] = endpoint;
+
+            if (text_ends_with(path, "/**") && strlen(path) > strlen("/**")) {
+                endpoint = endpoints.items[endpoints.count++] = wire_copy(endpoint, arena);
+                endpoint->path = arena_copy(arena, path, strlen(path) - strlen("/**"));
+            }
+        }
+    }
+    return endpoints;
+}
+
 const char *
 endpoints_base_url(const char *text, struct arena *arena, struct error *error)
 {

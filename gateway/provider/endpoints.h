@@ -18,5 +18,8 @@ struct endpoints {
  */
 int endpoints_parse(const char *text, struct arena *, struct endpoints *, struct error *);
 
+/* From a policy's canonical endpoints. One with no host gives none, and only port 80 is plain. */
+struct endpoints endpoints_of_rule(NetworkEndpoint *const *, size_t count, struct arena *);
+
 /* A base URL as it is dialled: in one spelling, and with no slash at the end. */
 const char *endpoints_base_url(const char *text, struct arena *, struct error *);

@@ -3,11 +3,10 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "config/provider_types.h"
+#include "gateway/provider/binding.h"
 #include "gateway/provider/draft.h"
-#include "gateway/provider/endpoints.h"
+#include "gateway/provider/profiles.h"
 #include "gateway/provider/route.h"
-
-#define PLACEHOLDER "openshell:resolve:env:"
 
 #define cleanup_owners CLEANUP(free_owners)
 
@@ -48,6 +47,7 @@ grant_check(const char *workspace, const char *const *names, size_t count, struc
 
     for (size_t i = 0; i < count; i++) {
         const struct provider *provider = provider_find(workspace, names[i]);
+        const ProviderProfile *profile;
 
         if (provider == NULL || provider->leaving)
             return error_set(error, ERROR_FAILED_PRECONDITION,
@@ -55,6 +55,7 @@ grant_check(const char *workspace, const char *const *names, size_t count, struc
                              "create`",
                              names[i]);
         if (provider_unseal(provider, &arena, error) == NULL ||
+            profile_of(provider->description, &arena, &profile, error) < 0 ||
             claim_variables(&owners, provider->description, error) < 0)
             return -1;
     }
@@ -75,7 +76,7 @@ grant_accept(const char *workspace, SandboxSpec *spec, struct arena *arena, stru
     }
     spec->providers = names.items;
     spec->n_providers = names.count;
-    return 0;
+    return binding_check(spec->policy, workspace, names, error);
 }
 
 struct strings
@@ -144,7 +145,7 @@ grant_add_placeholders(const struct sandbox *sandbox, Link__Exec *exec, struct a
             const char *variable = provider->description->credentials[j]->key;
 
             strings_add(&environment, arena,
-                        arena_printf(arena, "%s=" PLACEHOLDER "%s", variable, variable));
+                        arena_printf(arena, "%s=" GRANT_PLACEHOLDER "%s", variable, variable));
         }
     }
 
@@ -154,29 +155,39 @@ grant_add_placeholders(const struct sandbox *sandbox, Link__Exec *exec, struct a
     exec->n_environment = environment.count;
 }
 
+/* AWS repeats a request's headers in its errors, so a key that was put in one could be read. */
+static bool
+is_signing_key(const Provider *provider, const char *variable)
+{
+    struct error unknown;
+    const struct provider_type *type = provider_type_find(provider->type, &unknown);
+
+    return text_equal(variable, PROVIDER_AWS_KEY) &&
+           (type == NULL || type->is_bindable || type->signing_service != NULL);
+}
+
 static int
 add_credentials(const struct provider *sealed, struct table *owners, Egress__Configure *configure,
                 struct arena *arena, struct error *error)
 {
     const Provider *provider = provider_unseal(sealed, arena, error);
-    const struct provider_type *type =
-        provider == NULL ? NULL : provider_type_find(provider->type, error);
     struct endpoints endpoints;
 
-    if (type == NULL || claim_variables(owners, provider, error) < 0 ||
-        endpoints_parse(provider_type_endpoints(type, provider), arena, &endpoints, error) < 0)
+    if (provider == NULL || claim_variables(owners, provider, error) < 0 ||
+        binding_endpoints(provider, configure->policy, arena, &endpoints, error) < 0)
         return -1;
 
     for (size_t i = 0; i < provider->n_credentials; i++) {
         Egress__Credential *credential = wire_new(arena, &egress__credential__descriptor);
         const char *variable = provider->credentials[i]->key;
 
-        credential->placeholder = arena_printf(arena, PLACEHOLDER "%s", variable);
+        credential->placeholder = arena_printf(arena, GRANT_PLACEHOLDER "%s", variable);
         credential->secret = provider->credentials[i]->value;
         credential->endpoints = endpoints.items;
         credential->n_endpoints = endpoints.count;
         credential->provider = provider->metadata->name;
         credential->expires_ms = draft_expiry_ms(provider, variable);
+        credential->only_signs = is_signing_key(provider, variable);
         configure->credentials[configure->n_credentials++] = credential;
     }
     return 0;

@@ -11,7 +11,7 @@
 /* Whether one sandbox may have all of these: each can be used, and no two set the same variable. */
 int grant_check(const char *workspace, const char *const *names, size_t count, struct error *);
 
-/* The same for the providers of a new sandbox's spec, from which it drops repeats. */
+/* The same for a new sandbox's spec, whose policy may bind them. It drops repeats. */
 int grant_accept(const char *workspace, SandboxSpec *, struct arena *, struct error *);
 
 /* Whether a provider may become `draft`, beside the other providers of the sandboxes that have it.
@@ -23,6 +23,8 @@ struct strings grant_attached(const struct sandbox *);
 
 /* The sandboxes that have the provider attached. NULL gives the first. */
 struct sandbox *grant_next_holder(const struct sandbox *, const char *workspace, const char *name);
+
+#define GRANT_PLACEHOLDER "openshell:resolve:env:"
 
 /*
  * Gives a command NAME=openshell:resolve:env:NAME for each credential that the sandbox has now,

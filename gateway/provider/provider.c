@@ -1,15 +1,15 @@
 #include "gateway/provider/provider.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "gateway/egress/egress.h"
 #include "gateway/provider/draft.h"
-#include "gateway/provider/vault.h"
+#include "gateway/provider/refresh.h"
 
 #define KIND "provider"
 
-static TAILQ_HEAD(, provider) all = TAILQ_HEAD_INITIALIZER(all);
+static TAILQ_HEAD(providers, provider) all = TAILQ_HEAD_INITIALIZER(all);
 static struct table by_name;
 static uint64_t last_serial;
 
@@ -62,14 +62,21 @@ provider_install(struct provider *provider)
     struct provider *old = table_put(&by_name, key, provider);
 
     last_serial = MAX(last_serial, provider->record.serial);
-    if (old == NULL) {
-        TAILQ_INSERT_TAIL(&all, provider, entry);
-        return;
+    if (old != NULL) {
+        TAILQ_REMOVE(&all, old, entry);
+        provider_discard(old);
     }
 
-    TAILQ_INSERT_AFTER(&all, old, provider, entry);
-    TAILQ_REMOVE(&all, old, entry);
-    provider_discard(old);
+    struct provider *before = TAILQ_LAST(&all, providers);
+    while (before != NULL && before->record.serial > provider->record.serial)
+        before = TAILQ_PREV(before, providers, entry);
+    if (before == NULL)
+        TAILQ_INSERT_HEAD(&all, provider, entry);
+    else
+        TAILQ_INSERT_AFTER(&all, before, provider, entry);
+
+    if (provider->record.n_refreshes > 0)
+        refresh_reconsider();
 }
 
 void
@@ -85,6 +92,44 @@ provider_discard(struct provider *provider)
     free(provider);
 }
 
+const RefreshState *
+provider_refresh(const struct provider *provider, const char *key)
+{
+    for (size_t i = 0; i < provider->record.n_refreshes; i++) {
+        if (text_equal(provider->record.refreshes[i]->key, key))
+            return provider->record.refreshes[i];
+    }
+    return NULL;
+}
+
+void
+provider_set_refresh(struct provider *provider, const char *key, const RefreshState *state)
+{
+    ProviderRecord *record = &provider->record;
+    RefreshState **states = arena_alloc(&provider->arena, record->n_refreshes + 1, sizeof(void *));
+    bool is_new = provider_refresh(provider, key) == NULL;
+    size_t count = 0;
+
+    for (size_t i = 0; i < record->n_refreshes + is_new; i++) {
+        if (i < record->n_refreshes && !text_equal(record->refreshes[i]->key, key))
+            states[count++] = record->refreshes[i];
+        else if (state != NULL)
+            states[count++] = wire_copy(state, &provider->arena);
+    }
+    record->refreshes = states;
+    record->n_refreshes = count;
+}
+
+const struct vault *
+providers_vault(struct error *error)
+{
+    if (locked.code == ERROR_NONE)
+        return &vault;
+
+    *error = locked;
+    return NULL;
+}
+
 /* Copies a row's record. The description must name that row, since the seal covers only it. */
 static struct provider *
 provider_new(const struct store_row *row, const ProviderRecord *record, struct error *error)
@@ -95,10 +140,7 @@ provider_new(const struct store_row *row, const ProviderRecord *record, struct e
     provider->name = arena_strdup(arena, row->name);
     provider->workspace = arena_strdup(arena, row->workspace);
     provider->owner = arena_strdup(arena, row->owner);
-    provider->record = (ProviderRecord)PROVIDER_RECORD__INIT;
-    provider->record.serial = record->serial;
-    provider->record.description = bytes_of(slice_of(record->description), arena);
-    provider->record.sealed = bytes_of(slice_of(record->sealed), arena);
+    provider->record = *(ProviderRecord *)wire_copy(record, arena);
 
     Provider *description =
         wire_unpack(&provider__descriptor, slice_of(record->description), arena, error);
@@ -126,10 +168,8 @@ provider_seal(const Provider *draft, const char *owner, struct error *error)
     ProviderRecord record = PROVIDER_RECORD__INIT;
     Provider description = *draft, secrets = PROVIDER__INIT;
 
-    if (locked.code != ERROR_NONE) {
-        *error = locked;
+    if (providers_vault(error) == NULL)
         return NULL;
-    }
 
     secrets.credentials = draft->credentials;
     secrets.n_credentials = draft->n_credentials;
@@ -142,8 +182,11 @@ provider_seal(const Provider *draft, const char *owner, struct error *error)
     record.description = bytes_of(context, &arena);
     record.sealed =
         bytes_of(vault_seal(&vault, wire_pack(&secrets, &arena), context, &arena), &arena);
-    record.serial =
-        old != NULL ? old->record.serial : MAX(last_serial + 1, (uint64_t)clock_wall_ms());
+    record.serial = old != NULL ? old->record.serial : store_next_serial(last_serial);
+    if (old != NULL) {
+        record.refreshes = old->record.refreshes;
+        record.n_refreshes = old->record.n_refreshes;
+    }
     return provider_new(&row, &record, error);
 }
 
@@ -152,10 +195,8 @@ provider_unseal(const struct provider *provider, struct arena *arena, struct err
 {
     struct slice plain;
 
-    if (locked.code != ERROR_NONE) {
-        *error = locked;
+    if (providers_vault(error) == NULL)
         return NULL;
-    }
     if (!vault_unseal(&vault, slice_of(provider->record.sealed),
                       slice_of(provider->record.description), arena, &plain)) {
         error_set(error, ERROR_DATA_LOSS,
@@ -215,6 +256,47 @@ compare_serials(const void *left, const void *right)
     return (a > b) - (a < b);
 }
 
+static struct provider *
+read_row(const struct store_row *row, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const ProviderRecord *record =
+        wire_unpack(&provider_record__descriptor, row->body, &arena, error);
+    struct provider *provider = record == NULL ? NULL : provider_new(row, record, error);
+
+    if (provider == NULL)
+        error_wrap(error, "cannot read provider \"%s\" from the database", row->name);
+    return provider;
+}
+
+static void
+follow(UNUSED void *context, const struct store_change *change)
+{
+    struct provider *old = provider_find(change->row.workspace, change->row.name);
+    struct error error;
+
+    if (change->action == STORE_PUT) {
+        struct provider *provider = read_row(&change->row, &error);
+
+        if (provider == NULL)
+            log_fatal("%s", error.message);
+        provider->leaving = old != NULL && old->leaving;
+        provider_install(provider);
+    } else if (old != NULL) {
+        provider_discard(old);
+    }
+    store_after_news(egress_refresh_all);
+}
+
+const char *
+providers_key_fingerprint(struct arena *arena)
+{
+    char *digits = arena_alloc(arena, 2 * VAULT_FINGERPRINT_SIZE + 1, 1);
+
+    text_hex(digits, vault.fingerprint, VAULT_FINGERPRINT_SIZE);
+    return digits;
+}
+
 int
 providers_load(const char *key_path, struct error *error)
 {
@@ -226,16 +308,13 @@ providers_load(const char *key_path, struct error *error)
 
     struct provider **loaded = arena_alloc(&arena, rows.count, sizeof(struct provider *));
     for (size_t i = 0; i < rows.count; i++) {
-        const ProviderRecord *record =
-            wire_unpack(&provider_record__descriptor, rows.items[i].body, &arena, error);
-
-        if (record == NULL || (loaded[i] = provider_new(&rows.items[i], record, error)) == NULL)
-            return error_wrap(error, "cannot read provider \"%s\" from the database",
-                              rows.items[i].name);
+        if ((loaded[i] = read_row(&rows.items[i], error)) == NULL)
+            return -1;
     }
     qsort(loaded, rows.count, sizeof(struct provider *), compare_serials);
     for (size_t i = 0; i < rows.count; i++)
         provider_install(loaded[i]);
+    store_follow(KIND, follow, NULL);
 
     if (open_vault(key_path, error) == 0)
         return 0;

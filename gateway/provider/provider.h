@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "gateway/provider/vault.h"
 #include "gateway/store/store.h"
 #include "nacre/provider_records.pb-c.h"
 #include "openshell/datamodel.pb-c.h"
@@ -21,7 +22,8 @@ struct provider {
     Provider *description; /* as clients see it: every secret reads REDACTED */
     ProviderRecord record;
 
-    bool leaving; /* its deletion is being stored, so nothing new may come to need it */
+    bool leaving;           /* its deletion is being stored, so nothing new may come to need it */
+    int64_t rests_until_ms; /* no refresh begins by itself before then */
     TAILQ_ENTRY(provider) entry;
 };
 
@@ -30,6 +32,12 @@ struct provider {
  * wrong, that is logged and the providers are locked: they can be listed and deleted, and no more.
  */
 int providers_load(const char *key_path, struct error *);
+
+/* NULL while the providers are locked. */
+const struct vault *providers_vault(struct error *);
+
+/* Tells keys apart, and gives nothing away. */
+const char *providers_key_fingerprint(struct arena *);
 
 struct provider *provider_find(const char *workspace, const char *name);
 size_t provider_count(void);
@@ -40,8 +48,17 @@ struct provider *provider_next(const struct provider *);
 /* A copy of its description with the secrets in it. Marks the arena as secret. */
 Provider *provider_unseal(const struct provider *, struct arena *, struct error *);
 
-/* Seals a draft into a provider that is not yet listed. It keeps the place of one of its name. */
+/*
+ * Seals a draft into a provider that is not yet listed. It keeps the place, and the refreshes, of
+ * one of its name.
+ */
 struct provider *provider_seal(const Provider *draft, const char *owner, struct error *);
+
+/* NULL if that credential is not refreshed. */
+const RefreshState *provider_refresh(const struct provider *, const char *key);
+
+/* For one that is not yet listed. Copies the state, and NULL removes it. */
+void provider_set_refresh(struct provider *, const char *key, const RefreshState *);
 
 /* All of it is in the arena. */
 struct store_row provider_row(const struct provider *, struct arena *);

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "config/provider_types.h"
+#include "gateway/egress/egress.h"
 #include "gateway/provider/draft.h"
 #include "gateway/provider/endpoints.h"
 #include "proto/map.h"
@@ -61,6 +62,31 @@ route_install(const char *workspace, const char *name, const RouteRecord *record
         arena_free(&old->arena);
 }
 
+static int
+read_row(const struct store_row *row, struct error *error)
+{
+    cleanup_arena struct arena arena = { 0 };
+    const RouteRecord *record = wire_unpack(&route_record__descriptor, row->body, &arena, error);
+
+    if (record == NULL)
+        return error_wrap(error, "the database's inference route of \"%s\" is damaged",
+                          row->workspace);
+    route_install(row->workspace, row->name, record);
+    return 0;
+}
+
+static void
+follow(UNUSED void *context, const struct store_change *change)
+{
+    struct error error;
+
+    if (change->action == STORE_DELETE)
+        route_install(change->row.workspace, change->row.name, NULL);
+    else if (read_row(&change->row, &error) < 0)
+        log_fatal("%s", error.message);
+    store_after_news(egress_refresh_all);
+}
+
 int
 routes_load(bool rule_required, struct error *error)
 {
@@ -71,15 +97,11 @@ routes_load(bool rule_required, struct error *error)
     if (store_load(KIND, &arena, &rows, error) < 0)
         return -1;
 
-    for (const struct store_row *row = rows.items; row < rows.items + rows.count; row++) {
-        const RouteRecord *record =
-            wire_unpack(&route_record__descriptor, row->body, &arena, error);
-
-        if (record == NULL)
-            return error_wrap(error, "the database's inference route of \"%s\" is damaged",
-                              row->workspace);
-        route_install(row->workspace, row->name, record);
+    for (size_t i = 0; i < rows.count; i++) {
+        if (read_row(&rows.items[i], error) < 0)
+            return -1;
     }
+    store_follow(KIND, follow, NULL);
     return 0;
 }
 
@@ -114,15 +136,15 @@ route_resolve(const char *workspace, const RouteRecord *record, struct arena *ar
     }
 
     const Provider *provider = provider_unseal(sealed, arena, error);
-    const struct provider_type *type =
-        provider == NULL ? NULL : provider_type_find(provider->type, error);
-    if (type == NULL)
+    if (provider == NULL)
         return NULL;
+
+    const struct provider_type *type = provider_type_of(provider);
     if (type->api == PROVIDER_API_NONE) {
         error_invalid(error, "provider_name",
                       "\"%s\" has the type %s, which serves no models; use openai, anthropic, "
                       "nvidia or deepinfra",
-                      sealed->name, type->name);
+                      sealed->name, provider->type);
         return NULL;
     }
 

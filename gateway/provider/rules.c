@@ -4,6 +4,7 @@
 #include "config/provider_types.h"
 #include "gateway/provider/endpoints.h"
 #include "gateway/provider/grant.h"
+#include "gateway/provider/profiles.h"
 #include "policy/policy.h"
 #include "proto/wire.h"
 
@@ -33,6 +34,10 @@ make_endpoint(const Egress__CredentialEndpoint *place, const struct provider_typ
     endpoint->host = place->host;
     endpoint->port = place->port;
     endpoint->protocol = "rest";
+    if (type->signing_service != NULL) {
+        endpoint->credential_signing = "sigv4";
+        endpoint->signing_service = type->signing_service;
+    }
     endpoint->enforcement = NETWORK_ENFORCEMENT_MODE__NETWORK_ENFORCEMENT_MODE_ENFORCE;
     endpoint->rules =
         arena_alloc(arena, COUNT(reading_methods) + COUNT(writing_methods), sizeof(L7Rule *));
@@ -48,25 +53,21 @@ make_endpoint(const Egress__CredentialEndpoint *place, const struct provider_typ
     return endpoint;
 }
 
-static NetworkPolicyRule *
-make_rule(const struct provider *provider, struct arena *arena)
+NetworkPolicyRule *
+rules_of_type(const struct provider_type *type, const char *endpoints, struct arena *arena)
 {
+    NetworkPolicyRule *rule = wire_new(arena, &network_policy_rule__descriptor);
     struct endpoints places;
     struct error error;
-    const struct provider_type *type = provider_type_find(provider->description->type, &error);
 
-    if (type == NULL || type->programs == NULL ||
-        endpoints_parse(provider_type_endpoints(type, provider->description), arena, &places,
-                        &error) < 0)
-        return NULL;
+    if (endpoints_parse(endpoints, arena, &places, &error) < 0)
+        return rule;
 
-    NetworkPolicyRule *rule = wire_new(arena, &network_policy_rule__descriptor);
-    rule->name = arena_printf(arena, POLICY_PROVIDER_PREFIX "%s", provider->name);
     rule->endpoints = arena_alloc(arena, places.count, sizeof(NetworkEndpoint *));
     for (size_t i = 0; i < places.count; i++)
         rule->endpoints[rule->n_endpoints++] = make_endpoint(places.items[i], type, arena);
 
-    struct strings programs = text_split(arena, type->programs, ',');
+    struct strings programs = text_split(arena, type->programs == NULL ? "" : type->programs, ',');
     rule->binaries = arena_alloc(arena, programs.count, sizeof(NetworkBinary *));
     for (; rule->n_binaries < programs.count; rule->n_binaries++) {
         rule->binaries[rule->n_binaries] = wire_new(arena, &network_binary__descriptor);
@@ -75,21 +76,29 @@ make_rule(const struct provider *provider, struct arena *arena)
     return rule;
 }
 
-/* The entry in canonical form, or NULL if no policy may hold it, as with a loopback address. */
+/* In canonical form. NULL if it allows nothing, or no policy may hold it, as with a loopback. */
 static rule_entry *
-accept_rule(NetworkPolicyRule *rule, struct arena *arena)
+make_entry(const struct provider *provider, struct arena *arena)
 {
-    rule_entry *entry = wire_new(arena, &sandbox_policy__network_policies_entry__descriptor);
-    SandboxPolicy alone = SANDBOX_POLICY__INIT;
+    const struct provider_type *type = provider_type_of(provider->description);
+    NetworkPolicyRule *rule =
+        rules_of_type(type, provider_type_endpoints(type, provider->description), arena);
+    const ProviderProfile *profile;
     struct error error;
 
-    entry->key = rule->name;
-    entry->value = rule;
-    alone.version = 1;
-    alone.network_policies = &entry;
-    alone.n_network_policies = 1;
+    if (profile_of(provider->description, arena, &profile, &error) < 0)
+        return NULL;
+    if (profile != NULL) {
+        rule->endpoints = profile->endpoints;
+        rule->n_endpoints = profile->n_endpoints;
+        rule->binaries = profile->binaries;
+        rule->n_binaries = profile->n_binaries;
+    }
+    if (rule->n_endpoints == 0 || rule->n_binaries == 0)
+        return NULL;
 
-    const SandboxPolicy *accepted = policy_accept(arena, &alone, NULL, &error);
+    rule->name = arena_printf(arena, POLICY_PROVIDER_PREFIX "%s", provider->name);
+    const SandboxPolicy *accepted = policy_accept(arena, policy_of_rule(arena, rule), NULL, &error);
     return accepted == NULL ? NULL : accepted->network_policies[0];
 }
 
@@ -106,8 +115,7 @@ rules_add_providers(const struct sandbox *sandbox, SandboxPolicy *policy, struct
 
     for (size_t i = 0; i < names.count; i++) {
         const struct provider *provider = provider_find(sandbox->workspace, names.items[i]);
-        NetworkPolicyRule *rule = provider == NULL ? NULL : make_rule(provider, arena);
-        rule_entry *entry = rule == NULL ? NULL : accept_rule(rule, arena);
+        rule_entry *entry = provider == NULL ? NULL : make_entry(provider, arena);
 
         if (entry != NULL)
             entries[policy->n_network_policies++] = entry;

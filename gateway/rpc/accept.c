@@ -17,6 +17,7 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/log.h"
+#include "gateway/rpc/strangers.h"
 
 #define WARNING_INTERVAL_MS 10000
 
@@ -87,6 +88,12 @@ accept_from_reserve(int listener)
 int
 accept4(int listener, __SOCKADDR_ARG address, socklen_t *restrict length, int flags)
 {
-    return accept_next(listener, address, length, flags, false);
+    for (;;) {
+        int fd = accept_next(listener, address, length, flags, false);
+
+        if (fd < 0 || strangers_admit(fd))
+            return fd;
+        close_fd(&fd);
+    }
 }
 /* NOLINTEND(readability-inconsistent-declaration-parameter-name) */

@@ -22,19 +22,31 @@ enum role {
     ROLE_ADMIN,
 };
 
-/* Who is calling, by their certificate. */
+/* Who is calling, by their certificate or their token. */
 struct rpc_caller {
     const char *name;
     enum role role;
+    bool is_relayed;     /* it called another gateway, which vouches for it */
+    bool replaces_ports; /* it is NVIDIA's CLI, which takes every URL to be on the port it called */
+
+    /* NULL for a certificate's holder. The rest is what the token says. */
+    const char *token;
+    const char *display_name;
+    struct strings roles;
+    struct strings scopes;
 };
 
 typedef void rpc_handler(struct rpc_call *, const void *request);
+
+/* Names the gateway that is to serve a call: NULL for this one, "" if none can just yet. */
+typedef const char *rpc_locator(struct rpc_call *, const void *request);
 
 struct rpc_method {
     const ProtobufCServiceDescriptor *service;
     const char *name;
     enum role role; /* the least that may call it */
     rpc_handler *handle;
+    rpc_locator *locate; /* NULL if any gateway will do */
 };
 
 const struct rpc_method *rpc_method(const struct rpc_call *);
@@ -50,6 +62,10 @@ void rpc_set_workspace(struct rpc_call *, const char *workspace);
  */
 void rpc_cancel_calls(const char *caller, const char *workspace, const struct rpc_call *spared,
                       const struct error *why);
+
+/* One observer hears of each rpc_cancel_calls, for what a caller has open that is no call. */
+typedef void rpc_cancellation(const char *caller, const char *workspace, const struct error *why);
+void rpc_observe_cancellations(rpc_cancellation *);
 
 /* Holds the request, and whatever else should last as long as the call. */
 struct arena *rpc_arena(struct rpc_call *);
@@ -72,6 +88,10 @@ typedef void rpc_witness(void *context, const void *reply, const struct error *e
 /* Holds back the call's end, once the witness has seen it, until rpc_proceed. */
 void rpc_hold_end(struct rpc_call *, rpc_witness *, void *context);
 void rpc_proceed(struct rpc_call *);
+
+/* The audit log's own witness, which comes first and holds nothing back; and its context. */
+void rpc_set_auditor(struct rpc_call *, rpc_witness *, void *context);
+void *rpc_auditor(const struct rpc_call *);
 
 /* What a call that takes time, or streams, wants to hear of. Each may be NULL. */
 struct rpc_events {

@@ -7,10 +7,10 @@
 #include "gateway/loop.h"
 #include "gateway/rpc/accept.h"
 #include "gateway/rpc/core.h"
+#include "gateway/rpc/strangers.h"
 
-#define MAX_STREAMS_PER_CONNECTION 1024
-#define MAX_METADATA (64 * KIB)
 #define MAX_BUFFERED (1024 * MIB)
+#define MAX_BUFFERED_FOR_TOKENS (256 * MIB)
 #define HANDSHAKE_TIMEOUT_MS 10000
 #define KEEPALIVE_INTERVAL_MS 20000
 #define KEEPALIVE_TIMEOUT_MS 20000
@@ -19,22 +19,33 @@
 struct acceptor {
     struct completion completion;
     struct arrival arrival;
+    grpc_server *core;
     void *registration;
     grpc_call_details details;
     gpr_timespec deadline;
 };
 
+/* Each port has a server of its own, so that strangers cannot use up what is buffered for clients.
+ */
+struct listener {
+    grpc_server *core;
+    struct acceptor *acceptors; /* one for each method, and one more */
+    bool for_tokens;
+    int port;
+
+    struct completion emptied;
+    struct completion shutdown;
+};
+
 static struct {
     const struct rpc_settings *settings;
     struct arena arena;
-    grpc_server *core;
     grpc_completion_queue *queue;
-    struct acceptor *acceptors; /* one for each method, and one more */
-    int port;
+    struct listener listeners[2];
+    size_t n_listeners;
 
     bool closing;
-    struct completion emptied;
-    struct completion shutdown;
+    size_t n_closed;
     void (*closed)(void *context);
     void *context;
 } server;
@@ -70,13 +81,14 @@ await_call(struct acceptor *acceptor)
     grpc_call_error result;
 
     grpc_metadata_array_init(&arrival->metadata);
+    arrival->request = NULL;
     if (acceptor->registration != NULL) {
         result = grpc_server_request_registered_call(
-            server.core, acceptor->registration, &arrival->core, &acceptor->deadline,
+            acceptor->core, acceptor->registration, &arrival->core, &acceptor->deadline,
             &arrival->metadata, &arrival->request, server.queue, server.queue, acceptor);
     } else {
         grpc_call_details_init(&acceptor->details);
-        result = grpc_server_request_call(server.core, &arrival->core, &acceptor->details,
+        result = grpc_server_request_call(acceptor->core, &arrival->core, &acceptor->details,
                                           &arrival->metadata, server.queue, server.queue, acceptor);
     }
     if (result != GRPC_CALL_OK)
@@ -84,22 +96,69 @@ await_call(struct acceptor *acceptor)
 }
 
 static void
+begin(struct arrival *arrival, const struct error *refusal)
+{
+    call_begin(arrival, server.settings, refusal);
+    grpc_metadata_array_destroy(&arrival->metadata);
+    if (arrival->method == NULL)
+        free((char *)arrival->path);
+}
+
+static void
+caught_up(void *context, const struct error *error)
+{
+    cleanup_free struct arrival *arrival = context;
+
+    begin(arrival, error);
+}
+
+static void
+keys_ready(void *context, const struct error *error)
+{
+    if (error != NULL || server.settings->catch_up == NULL)
+        caught_up(context, error);
+    else
+        server.settings->catch_up(caught_up, context);
+}
+
+static void
+begin_when_ready(struct arrival *arrival)
+{
+    const struct rpc_settings *settings = server.settings;
+    cleanup_free char *token = settings->await_keys == NULL ? NULL : caller_token(arrival);
+
+    if (token == NULL && settings->catch_up == NULL) {
+        begin(arrival, NULL);
+        return;
+    }
+
+    struct arrival *kept = memcpy(xmalloc(sizeof(*arrival)), arrival, sizeof(*arrival));
+    size_t size = arrival->request == NULL ? 0 : grpc_byte_buffer_length(arrival->request);
+    if (token != NULL)
+        settings->await_keys(token, size, keys_ready, kept);
+    else
+        keys_ready(kept, NULL);
+}
+
+static void
 call_arrived(struct completion *completion)
 {
     struct acceptor *acceptor = CONTAINER_OF(completion, struct acceptor, completion);
-    cleanup_free char *path = NULL;
+    struct arrival *arrival = &acceptor->arrival;
 
     if (completion->succeeded && acceptor->registration == NULL) {
         grpc_slice method = acceptor->details.method;
 
-        path = xstrndup((const char *)GRPC_SLICE_START_PTR(method), GRPC_SLICE_LENGTH(method));
-        acceptor->arrival.path = path;
+        arrival->path =
+            xstrndup((const char *)GRPC_SLICE_START_PTR(method), GRPC_SLICE_LENGTH(method));
         grpc_call_details_destroy(&acceptor->details);
     }
-    if (completion->succeeded)
-        call_begin(&acceptor->arrival, server.settings);
 
-    grpc_metadata_array_destroy(&acceptor->arrival.metadata);
+    if (completion->succeeded)
+        begin_when_ready(arrival);
+    else
+        grpc_metadata_array_destroy(&arrival->metadata);
+
     if (!server.closing)
         await_call(acceptor);
 }
@@ -116,18 +175,13 @@ register_method(struct acceptor *acceptor, const struct rpc_method *method)
         protobuf_c_service_descriptor_get_method_by_name(method->service, method->name);
     if (arrival->types != NULL)
         acceptor->registration = grpc_server_register_method(
-            server.core, arrival->path, NULL, GRPC_SRM_PAYLOAD_READ_INITIAL_BYTE_BUFFER, 0);
+            acceptor->core, arrival->path, NULL, GRPC_SRM_PAYLOAD_READ_INITIAL_BYTE_BUFFER, 0);
     if (acceptor->registration == NULL)
         log_fatal("%s is not in the schema, or is in the table twice", arrival->path);
 }
 
-#define INTEGER(name, number)                                                   \
-    {                                                                           \
-        .type = GRPC_ARG_INTEGER, .key = (name), .value.integer = (int)(number) \
-    }
-
 static grpc_server *
-create_core(void)
+create_core(size_t max_buffered)
 {
     grpc_resource_quota *quota = grpc_resource_quota_create("gateway");
     grpc_arg arguments[] = {
@@ -155,7 +209,7 @@ create_core(void)
           .value.pointer = { quota, grpc_resource_quota_arg_vtable() } },
     };
 
-    grpc_resource_quota_resize(quota, MAX_BUFFERED);
+    grpc_resource_quota_resize(quota, max_buffered);
     grpc_server *core =
         grpc_server_create(&(grpc_channel_args){ COUNT(arguments), arguments }, NULL);
     grpc_resource_quota_unref(quota);
@@ -164,11 +218,11 @@ create_core(void)
 
 /* The core does not say why it could not listen, so try the same and see. */
 static int
-explain_refusal(const char *endpoint, struct error *error)
+explain_refusal(const struct listener *listener, const char *endpoint, struct error *error)
 {
     const struct rpc_settings *settings = server.settings;
     struct addrinfo hints = { .ai_socktype = SOCK_STREAM }, *address;
-    cleanup_free char *port = xasprintf("%d", settings->port);
+    cleanup_free char *port = xasprintf("%d", listener->port);
 
     int result = getaddrinfo(settings->address, port, &hints, &address);
     if (result != 0)
@@ -182,8 +236,8 @@ explain_refusal(const char *endpoint, struct error *error)
     else if (errno == EADDRINUSE)
         error_set(error, ERROR_UNAVAILABLE,
                   "cannot listen on %s: the port is already in use; stop what has it, or choose "
-                  "another with --port",
-                  endpoint);
+                  "another with %s",
+                  endpoint, listener->for_tokens ? "--oidc-port" : "--port");
     else
         error_errno(error, "cannot listen on %s", endpoint);
     freeaddrinfo(address);
@@ -191,15 +245,50 @@ explain_refusal(const char *endpoint, struct error *error)
 }
 
 static int
-add_port(struct error *error)
+add_port(struct listener *listener, struct error *error)
 {
-    const struct rpc_settings *settings = server.settings;
-    const char *endpoint = host_with_port(&server.arena, settings->address, settings->port);
-    grpc_server_credentials *credentials = certificates_for_listener();
+    const char *endpoint = host_with_port(&server.arena, server.settings->address, listener->port);
+    grpc_server_credentials *credentials = certificates_for_listener(listener->for_tokens);
 
-    int port = grpc_server_add_http2_port(server.core, endpoint, credentials);
+    int port = grpc_server_add_http2_port(listener->core, endpoint, credentials);
     grpc_server_credentials_release(credentials);
-    return port > 0 ? port : explain_refusal(endpoint, error);
+    if (port <= 0)
+        return explain_refusal(listener, endpoint, error);
+
+    listener->port = port;
+    return 0;
+}
+
+static int
+open_listener(int port, bool for_tokens, struct error *error)
+{
+    size_t n_methods = server.settings->n_methods;
+    struct listener *listener = &server.listeners[server.n_listeners++];
+
+    *listener = (struct listener){
+        .core = create_core(for_tokens ? MAX_BUFFERED_FOR_TOKENS : MAX_BUFFERED),
+        .acceptors = arena_alloc(&server.arena, n_methods + 1, sizeof(struct acceptor)),
+        .for_tokens = for_tokens,
+        .port = port,
+    };
+    grpc_server_register_completion_queue(listener->core, server.queue, NULL);
+
+    for (size_t i = 0; i <= n_methods; i++) {
+        struct acceptor *acceptor = &listener->acceptors[i];
+
+        acceptor->completion.done = call_arrived;
+        acceptor->core = listener->core;
+        acceptor->arrival.on_token_port = for_tokens;
+        if (i < n_methods)
+            register_method(acceptor, &server.settings->methods[i]);
+    }
+
+    if (add_port(listener, error) < 0)
+        return -1;
+    if (for_tokens)
+        strangers_limit_port(listener->port);
+    grpc_server_start(listener->core);
+    return 0;
 }
 
 int
@@ -213,43 +302,41 @@ rpc_server_open(const struct rpc_settings *settings, struct error *error)
     accept_prepare();
 
     server.settings = settings;
-    server.core = create_core();
     server.queue = grpc_completion_queue_create_for_next(NULL);
-    grpc_server_register_completion_queue(server.core, server.queue, NULL);
-
-    server.acceptors = arena_alloc(&server.arena, settings->n_methods + 1, sizeof(struct acceptor));
-    for (size_t i = 0; i < settings->n_methods; i++)
-        register_method(&server.acceptors[i], &settings->methods[i]);
-
-    server.port = add_port(error);
-    if (server.port < 0)
+    if (open_listener(settings->port, false, error) < 0 ||
+        (settings->await_keys != NULL && open_listener(settings->token_port, true, error) < 0))
         return -1;
 
-    grpc_server_start(server.core);
     errno = pthread_create(&thread, NULL, queue_main, NULL);
     if (errno != 0)
         return error_errno(error, "cannot start gRPC's thread");
     pthread_detach(thread);
-    return server.port;
+    return rpc_server_port(false);
+}
+
+grpc_completion_queue *
+server_queue(void)
+{
+    return server.queue;
 }
 
 int
-rpc_server_port(void)
+rpc_server_port(bool for_tokens)
 {
-    return server.port;
+    return server.listeners[for_tokens].port;
 }
 
 void
 rpc_server_serve(void)
 {
-    for (size_t i = 0; i <= server.settings->n_methods && !server.closing; i++) {
-        server.acceptors[i].completion.done = call_arrived;
-        await_call(&server.acceptors[i]);
+    for (size_t i = 0; i < server.n_listeners && !server.closing; i++) {
+        for (size_t method = 0; method <= server.settings->n_methods; method++)
+            await_call(&server.listeners[i].acceptors[method]);
     }
 }
 
 static void
-server_emptied(UNUSED struct completion *completion)
+listener_emptied(UNUSED struct completion *completion)
 {
 }
 
@@ -257,14 +344,19 @@ void
 rpc_server_stop_accepting(void)
 {
     server.closing = true;
-    server.emptied.done = server_emptied;
-    grpc_server_shutdown_and_notify(server.core, server.queue, &server.emptied);
+    for (size_t i = 0; i < server.n_listeners; i++) {
+        struct listener *listener = &server.listeners[i];
+
+        listener->emptied.done = listener_emptied;
+        grpc_server_shutdown_and_notify(listener->core, server.queue, &listener->emptied);
+    }
 }
 
 static void
-server_closed(UNUSED struct completion *completion)
+listener_closed(UNUSED struct completion *completion)
 {
-    server.closed(server.context);
+    if (++server.n_closed == server.n_listeners)
+        server.closed(server.context);
 }
 
 void
@@ -273,8 +365,12 @@ rpc_server_close(void (*done)(void *context), void *context)
     server.closing = true;
     server.closed = done;
     server.context = context;
-    server.shutdown.done = server_closed;
 
-    grpc_server_shutdown_and_notify(server.core, server.queue, &server.shutdown);
-    grpc_server_cancel_all_calls(server.core);
+    for (size_t i = 0; i < server.n_listeners; i++) {
+        struct listener *listener = &server.listeners[i];
+
+        listener->shutdown.done = listener_closed;
+        grpc_server_shutdown_and_notify(listener->core, server.queue, &listener->shutdown);
+        grpc_server_cancel_all_calls(listener->core);
+    }
 }

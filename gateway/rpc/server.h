@@ -1,4 +1,7 @@
-/* The gRPC server. It demands a client certificate on every connection. The process has one. */
+/*
+ * The gRPC server, of which the process has one. Its port demands a client certificate on every
+ * connection. It may have a second, which asks for none and where every call needs a bearer token.
+ */
 #pragma once
 
 #include "certs/certs.h"
@@ -9,6 +12,12 @@ struct rpc_settings {
     const char *address;
     int port; /* 0 picks a free one */
 
+    /* NULL if there is no second port. Each call with a token waits for this, and fails if it does.
+     */
+    void (*await_keys)(const char *token, size_t request_size,
+                       void (*done)(void *context, const struct error *), void *context);
+    int token_port; /* 0 picks a free one */
+
     /* For a caller whose dialect nothing shows. */
     enum dialect default_dialect;
 
@@ -16,9 +25,15 @@ struct rpc_settings {
     const struct rpc_method *methods;
     size_t n_methods;
 
-    /* Sets the caller's role, or refuses the call before it is read. The method may be NULL. */
+    /* Only for one of several gateways. Each call waits for this, and fails if it does. */
+    void (*catch_up)(void (*done)(void *context, const struct error *), void *context);
+
+    /*
+     * Sets the caller's role, or refuses the call before it is read. The method may be NULL. With
+     * no identity the caller has only its token, which may be "", and is filled in from that.
+     */
     int (*admit)(const struct certs_identity *, const struct rpc_method *, struct rpc_caller *,
-                 struct error *);
+                 struct arena *, struct error *);
 
     /* Gets each call that was admitted, and passes it to the handler. */
     rpc_handler *dispatch;
@@ -35,8 +50,8 @@ void rpc_server_set_certificates(const char *chain, const char *key, const char 
 int rpc_server_open(const struct rpc_settings *, struct error *);
 void rpc_server_serve(void);
 
-/* What rpc_server_open returned. */
-int rpc_server_port(void);
+/* The number of the port for tokens, or else what rpc_server_open returned. */
+int rpc_server_port(bool for_tokens);
 
 /* Closes the port, and tells connected clients to take new calls elsewhere. Open calls go on. */
 void rpc_server_stop_accepting(void);

@@ -1,6 +1,8 @@
 /* A sandbox as its clients see it. */
 #include "base/text.h"
+#include "gateway/oversight/terms.h"
 #include "gateway/policy/ledger.h"
+#include "gateway/sandbox/restart.h"
 #include "gateway/sandbox/sandbox.h"
 #include "proto/annotations.h"
 #include "proto/map.h"
@@ -18,6 +20,8 @@ sandbox_phase_name(SandboxPhase phase)
         [SANDBOX_PHASE__SANDBOX_PHASE_STOPPED] = "Stopped",
         [SANDBOX_PHASE__SANDBOX_PHASE_STARTING] = "Starting",
         [SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED] = "Completed",
+        [SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING] = "Suspending",
+        [SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED] = "Suspended",
     };
 
     return (size_t)phase < COUNT(names) && names[phase] != NULL ? names[phase] : "Unknown";
@@ -37,6 +41,21 @@ add_condition(SandboxStatus *status, const struct sandbox *sandbox, struct arena
     status->conditions[status->n_conditions++] = condition;
 }
 
+static void
+describe_main_process(SandboxStatus *status, const SandboxRecord *record, struct arena *arena)
+{
+    if (record->main_started_ms != 0)
+        status->main_process_started_time = timestamp_from_ms(arena, record->main_started_ms);
+    if (record->main_exited) {
+        status->optional_exit_code_case = SANDBOX_STATUS__OPTIONAL_EXIT_CODE_EXIT_CODE;
+        status->exit_code = (int32_t)record->main_exit_code;
+    }
+
+    status->restart_count = record->restart_count;
+    if (restart_is_planned(record) && record->intent == INTENT__STOP)
+        status->next_restart_time = timestamp_from_ms(arena, record->restart_due_ms);
+}
+
 static SandboxStatus *
 describe_status(const struct sandbox *sandbox, struct arena *arena)
 {
@@ -46,17 +65,16 @@ describe_status(const struct sandbox *sandbox, struct arena *arena)
 
     status->phase = sandbox->phase;
     status->current_policy_version = ledger_active_version(sandbox);
-    if (sandbox->record->main_exited) {
-        status->optional_exit_code_case = SANDBOX_STATUS__OPTIONAL_EXIT_CODE_EXIT_CODE;
-        status->exit_code = (int32_t)sandbox->record->main_exit_code;
-    }
+    describe_main_process(status, sandbox->record, arena);
 
-    status->conditions = arena_alloc(arena, 2, sizeof(SandboxCondition *));
+    status->conditions = arena_alloc(arena, 3, sizeof(SandboxCondition *));
     add_condition(status, sandbox, arena, "Ready", ready, sandbox->reason,
                   failed ? sandbox->failure.message : "");
     if (ready)
         add_condition(status, sandbox, arena, "Confined", true, "PolicyApplied",
                       sandbox->confinement);
+    if (ready && sandbox->is_asleep)
+        add_condition(status, sandbox, arena, "Asleep", true, "Idle", "the next use wakes it");
     return status;
 }
 
@@ -72,11 +90,13 @@ sandbox_describe(const struct sandbox *sandbox, struct arena *arena)
         MAP_PUT(arena, description->metadata, annotations, ledger->annotations[i]->key,
                 ledger->annotations[i]->value);
     MAP_PUT(arena, description->metadata, annotations, ANNOTATION_DRIVER, record->driver);
+    terms_describe(record, description->metadata, arena);
 
     /* Attaching to no main process gives a shell, and NVIDIA's CLI asks for a terminal by this. */
     description->spec = arena_copy(arena, record->spec, sizeof(*record->spec));
     description->spec->tty = record->spec->tty || record->spec->n_command == 0;
 
+    description->created_from_workload_template = record->provenance;
     description->status = describe_status(sandbox, arena);
     return description;
 }

@@ -1,6 +1,6 @@
 #include "gateway/sandbox/link.h"
 
-#include <inttypes.h>
+#include <sys/socket.h>
 
 #include "base/table.h"
 #include "gateway/loop.h"
@@ -24,26 +24,15 @@ struct link {
         READY
     } state;
     struct timer *patience; /* ends a link that has stopped answering */
+    bool can_freeze;
 
     struct table streams;
     uint64_t last_id;
+    size_t n_uses;
 
     const struct link_events *events;
     void *context;
 };
-
-struct stream_key {
-    char text[17];
-};
-
-static struct stream_key
-key_of(uint64_t id)
-{
-    struct stream_key key;
-
-    (void)snprintf(key.text, sizeof(key.text), "%" PRIx64, id);
-    return key;
-}
 
 static int
 greet(struct link *link, const Link__Hello *hello, struct error *error)
@@ -97,6 +86,7 @@ hear_sandbox(struct link *link, const Link__Up *up, struct frame_fds *fds, struc
 
     if (up->body_case == LINK__UP__BODY_READY && link->state == AWAITING_READY) {
         link->state = READY;
+        link->can_freeze = up->ready->can_freeze;
         timer_stop(link->patience);
         link->events->ready(link->context, up->ready);
         return 0;
@@ -132,7 +122,7 @@ received(void *context, const void *message, struct frame_fds *fds)
     }
 
     /* A message may cross the release of its stream. */
-    struct link_stream *stream = table_get(&link->streams, key_of(up->stream).text);
+    struct link_stream *stream = table_get(&link->streams, table_key(up->stream).text);
     if (stream != NULL)
         stream->received(stream, up, fds);
 }
@@ -176,6 +166,32 @@ link_open(int fd, const struct link_events *events, void *context)
 }
 
 void
+link_set_aside(struct link *link)
+{
+    timer_stop(link->patience);
+}
+
+void
+link_hand_over(struct link *link, const struct link_events *events, void *context)
+{
+    link->events = events;
+    link->context = context;
+    timer_start(link->patience, GREETING_TIMEOUT_MS);
+}
+
+bool
+link_can_freeze(const struct link *link)
+{
+    return link->can_freeze;
+}
+
+bool
+link_is_in_use(const struct link *link)
+{
+    return link->n_uses > 0;
+}
+
+void
 link_close(struct link *link, const struct error *why)
 {
     if (link == NULL)
@@ -192,7 +208,7 @@ link_close(struct link *link, const struct error *why)
         ids[i] = ((struct link_stream *)streams[i])->id;
 
     for (size_t i = 0; i < count; i++) {
-        struct link_stream *stream = table_remove(&link->streams, key_of(ids[i]).text);
+        struct link_stream *stream = table_remove(&link->streams, table_key(ids[i]).text);
 
         if (stream != NULL) {
             stream->link = NULL;
@@ -217,6 +233,21 @@ check_room(const struct link *link, struct error *error)
     return 0;
 }
 
+static bool
+is_use(const Link__Down *first)
+{
+    if (first->body_case == LINK__DOWN__BODY_FILES)
+        return !first->files->while_frozen;
+    return first->body_case == LINK__DOWN__BODY_EXEC || first->body_case == LINK__DOWN__BODY_DIAL;
+}
+
+static void
+end_use(struct link *link, const struct link_stream *stream)
+{
+    if (stream->is_use && --link->n_uses == 0)
+        link->events->in_use(link->context, false);
+}
+
 int
 link_open_stream(struct link *link, struct link_stream *stream, Link__Down *first,
                  struct frame_fds *fds, struct error *error)
@@ -227,13 +258,19 @@ link_open_stream(struct link *link, struct link_stream *stream, Link__Down *firs
         return -1;
     }
 
+    stream->is_use = is_use(first);
+    if (stream->is_use && link->n_uses++ == 0)
+        link->events->in_use(link->context, true);
+
     first->stream = ++link->last_id;
-    if (peer_send(link->peer, first, fds, error) < 0)
+    if (peer_send(link->peer, first, fds, error) < 0) {
+        end_use(link, stream);
         return error_wrap(error, "cannot reach the sandbox's supervisor");
+    }
 
     stream->link = link;
     stream->id = first->stream;
-    table_put(&link->streams, key_of(stream->id).text, stream);
+    table_put(&link->streams, table_key(stream->id).text, stream);
     return 0;
 }
 
@@ -261,8 +298,8 @@ link_close_stream(struct link_stream *stream)
     down.release = &release;
     link_send(stream, &down);
 
-    table_remove(&stream->link->streams, key_of(stream->id).text);
-    stream->link = NULL;
+    table_remove(&stream->link->streams, table_key(stream->id).text);
+    end_use(take_pointer(&stream->link), stream);
 }
 
 void
@@ -272,4 +309,20 @@ link_read_failure(const Link__Failure *failure, struct error *error)
 
     error_set(error, known ? (enum error_code)failure->code : ERROR_UNKNOWN, "%s",
               failure->message);
+}
+
+int
+link_check_dialled(const Link__Up *up, const struct frame_fds *fds, struct error *error)
+{
+    int type = 0;
+
+    if (up->body_case == LINK__UP__BODY_FAILURE) {
+        link_read_failure(up->failure, error);
+        return -1;
+    }
+    if (up->body_case != LINK__UP__BODY_DIALLED || fds->count != 1 ||
+        getsockopt(fds->fd[0], SOL_SOCKET, SO_TYPE, &type, &(socklen_t){ sizeof(type) }) < 0 ||
+        type != SOCK_STREAM)
+        return error_set(error, ERROR_UNAVAILABLE, "no socket came from the sandbox");
+    return 0;
 }

@@ -17,6 +17,9 @@ struct link_events {
     void (*outbound)(void *context, const Link__Outbound *, struct frame_fds *);
     bool (*allows_lookup)(void *context, const char *name);
 
+    /* The first stream that needs running processes is about to open, or the last has closed. */
+    void (*in_use)(void *context, bool);
+
     /*
      * Nothing follows, and the owner closes the link. It is UNAVAILABLE if the connection just
      * broke; any other code means that joining the same supervisor again would not help.
@@ -27,8 +30,18 @@ struct link_events {
 /* Takes the socket. */
 struct link *link_open(int fd, const struct link_events *, void *context);
 
+/* A supervisor that has greeted may wait for its orders for any time, until it is handed over. */
+void link_set_aside(struct link *);
+void link_hand_over(struct link *, const struct link_events *, void *context);
+
 /* Gives a new supervisor its orders. */
 int link_configure(struct link *, Link__Configure *, struct error *);
+
+/* Whether the supervisor, which is ready, knows Freeze. */
+bool link_can_freeze(const struct link *);
+
+/* What `in_use` was last told. */
+bool link_is_in_use(const struct link *);
 
 /* Ends every stream with `why`. May be called from a callback. Takes NULL. */
 void link_close(struct link *, const struct error *why);
@@ -43,6 +56,7 @@ struct link_stream {
 
     struct link *link; /* NULL unless it is open */
     uint64_t id;
+    bool is_use;
 };
 
 /* Opens a stream with its first message. Takes the descriptors, which may be NULL. */
@@ -60,3 +74,6 @@ void link_close_stream(struct link_stream *);
 
 /* A stream's Failure as an error, with a code that a supervisor has a right to give. */
 void link_read_failure(const Link__Failure *, struct error *);
+
+/* Fails unless the answer to a Dial has brought one stream socket. */
+int link_check_dialled(const Link__Up *, const struct frame_fds *, struct error *);

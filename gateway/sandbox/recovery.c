@@ -2,13 +2,22 @@
 
 #include "gateway/loop.h"
 #include "gateway/sandbox/lifecycle.h"
-#include "proto/wire.h"
+#include "gateway/sandbox/mirror.h"
+#include "gateway/snapshot/sweep.h"
+#include "gateway/template/pool.h"
 
 #define SETTLE_TIMEOUT_MS 5000
 
 struct stored {
     SandboxRecord *record;
     const char *owner;
+};
+
+/* What a driver has listed. */
+struct traces {
+    struct arena arena;
+    struct driver *driver;
+    struct strings ids;
 };
 
 static struct {
@@ -44,21 +53,34 @@ run_list(struct job *job)
     return job->driver->type->list(job->driver, &job->work, job->output, &job->error);
 }
 
-/* A sandbox is known here before its driver hears of it, so an unknown id is never a new one. */
+/* A sandbox is stored before its driver hears of it, so an id that is still unknown is not new. */
+static void
+sweep_unknown(void *context, const struct error *error)
+{
+    static const struct job_type sweep = { .run = run_sweep, .done = swept };
+    cleanup_free struct traces *traces = context;
+
+    for (size_t i = 0; error == NULL && i < traces->ids.count; i++) {
+        const char *id = traces->ids.items[i];
+
+        if (sandbox_by_id(id) == NULL && !mirror_is_expected(id) && !spare_is_known(id))
+            job_start(&sweep, traces->driver, xstrdup(id));
+    }
+    arena_free(&traces->arena);
+}
+
 static void
 listed(struct job *job)
 {
-    static const struct job_type sweep = { .run = run_sweep, .done = swept };
-    const struct strings *ids = job->output;
-
     if (job->result < 0) {
         log_warn("driver %s: %s", job->driver->type->name, job->error.message);
         return;
     }
-    for (size_t i = 0; i < ids->count; i++) {
-        if (sandbox_by_id(ids->items[i]) == NULL)
-            job_start(&sweep, job->driver, xstrdup(ids->items[i]));
-    }
+
+    struct traces *traces = xmalloc(sizeof(*traces));
+    *traces = (struct traces){ job->work.arena, job->driver, *(struct strings *)job->output };
+    job->work.arena = (struct arena){ 0 };
+    store_catch_up(sweep_unknown, traces);
 }
 
 static void
@@ -67,6 +89,7 @@ look_for_leaks(struct driver *driver)
     static const struct job_type list = { .run = run_list, .done = listed };
 
     job_start(&list, driver, NULL);
+    sweep_driver(driver);
 }
 
 void
@@ -85,6 +108,7 @@ recovery_driver_changed(struct driver *driver, const char *sandbox_id)
         if (sandbox->driver == driver)
             lifecycle_retry(sandbox, true);
     }
+    pools_retry();
     look_for_leaks(driver);
 }
 
@@ -125,14 +149,10 @@ read_records(struct store_rows rows, struct arena *arena, struct error *error)
     struct stored *stored = arena_alloc(arena, rows.count, sizeof(*stored));
 
     for (size_t i = 0; i < rows.count; i++) {
-        SandboxRecord *record =
-            wire_unpack(&sandbox_record__descriptor, rows.items[i].body, arena, error);
+        SandboxRecord *record = sandbox_read_row(&rows.items[i], arena, error);
 
-        if (record == NULL || record->metadata == NULL || record->spec == NULL) {
-            error_set(error, ERROR_DATA_LOSS, "the database's record of sandbox \"%s\" is damaged",
-                      rows.items[i].name);
+        if (record == NULL)
             return NULL;
-        }
         stored[i] = (struct stored){ record, rows.items[i].owner };
     }
     qsort(stored, rows.count, sizeof(*stored), compare_serials);
@@ -150,13 +170,14 @@ recovery_begin(void (*settled)(void *context), void *context, struct error *erro
         (stored = read_records(rows, &arena, error)) == NULL)
         return -1;
 
+    mirrors_follow(look_for_leaks);
     adoption.observers = xcalloc(rows.count, sizeof(*adoption.observers));
     adoption.count = rows.count;
     adoption.settled = settled;
     adoption.context = context;
 
     for (size_t i = 0; i < rows.count; i++) {
-        struct sandbox *sandbox = lifecycle_adopt(stored[i].record, stored[i].owner);
+        struct sandbox *sandbox = mirror_add(stored[i].record, stored[i].owner);
 
         if (!lifecycle_is_settled(sandbox)) {
             adoption.observers[i].notify = adopted_changed;

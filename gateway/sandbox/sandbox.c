@@ -3,10 +3,11 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "gateway/service/exposure.h"
 #include "proto/time.h"
 #include "proto/wire.h"
 
-static TAILQ_HEAD(, sandbox) all = TAILQ_HEAD_INITIALIZER(all);
+static TAILQ_HEAD(sandboxes, sandbox) all = TAILQ_HEAD_INITIALIZER(all);
 static struct table by_id;
 static struct table by_name;
 static struct table by_owner; /* a count for each */
@@ -27,6 +28,32 @@ count_of(const char *owner)
     return table_get(&by_owner, owner);
 }
 
+SandboxRecord *
+sandbox_read_row(const struct store_row *row, struct arena *arena, struct error *error)
+{
+    SandboxRecord *record = wire_unpack(&sandbox_record__descriptor, row->body, arena, error);
+
+    if (record != NULL && record->metadata != NULL && record->spec != NULL)
+        return record;
+
+    error_set(error, ERROR_DATA_LOSS, "the database's record of sandbox \"%s\" is damaged",
+              row->name);
+    return NULL;
+}
+
+static void
+insert_in_order(struct sandbox *sandbox)
+{
+    struct sandbox *before = TAILQ_LAST(&all, sandboxes);
+
+    while (before != NULL && before->record->serial > sandbox->record->serial)
+        before = TAILQ_PREV(before, sandboxes, entry);
+    if (before == NULL)
+        TAILQ_INSERT_HEAD(&all, sandbox, entry);
+    else
+        TAILQ_INSERT_AFTER(&all, before, sandbox, entry);
+}
+
 struct sandbox *
 sandbox_add(const SandboxRecord *record, const char *owner)
 {
@@ -45,10 +72,23 @@ sandbox_add(const SandboxRecord *record, const char *owner)
     cleanup_free char *key = name_key(sandbox->workspace, sandbox->name);
     table_put(&by_name, key, sandbox);
     table_put(&by_id, sandbox->id, sandbox);
-    TAILQ_INSERT_TAIL(&all, sandbox, entry);
+    insert_in_order(sandbox);
     ++*count_of(owner);
     last_serial = MAX(last_serial, record->serial);
     return sandbox;
+}
+
+void
+sandbox_replace_record(struct sandbox *sandbox, const SandboxRecord *record)
+{
+    UNUSED cleanup_arena struct arena old = sandbox->record_arena;
+
+    sandbox->record_arena = (struct arena){ 0 };
+    sandbox->record = wire_copy(record, &sandbox->record_arena);
+
+    const SandboxTemplate *template = sandbox->record->spec->template_;
+    sandbox->placement.image =
+        template == NULL || text_empty(template->image) ? NULL : template->image;
 }
 
 void
@@ -56,6 +96,7 @@ sandbox_remove(struct sandbox *sandbox)
 {
     cleanup_free char *key = name_key(sandbox->workspace, sandbox->name);
 
+    exposures_forget(sandbox);
     table_remove(&by_name, key);
     table_remove(&by_id, sandbox->id);
     TAILQ_REMOVE(&all, sandbox, entry);
@@ -68,7 +109,9 @@ sandbox_remove(struct sandbox *sandbox)
 
     journal_free(&sandbox->journal);
     free(sandbox->confinement);
+    free(sandbox->workdir);
     arena_free(&sandbox->providers_arena);
+    arena_free(&sandbox->record_arena);
     arena_free(&sandbox->arena);
     free(sandbox);
 }
@@ -105,6 +148,23 @@ sandbox_is_held(const struct sandbox *sandbox)
     return !sandbox->is_mirror;
 }
 
+int
+sandbox_check_held(const struct sandbox *sandbox, struct error *error)
+{
+    if (sandbox_is_held(sandbox))
+        return 0;
+    return error_set(error, ERROR_UNAVAILABLE,
+                     "sandbox \"%s\" has moved to another gateway; try again", sandbox->name);
+}
+
+bool
+sandbox_is_running(const struct sandbox *sandbox)
+{
+    return sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_READY ||
+           sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING ||
+           sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED;
+}
+
 struct sandbox *
 sandbox_next(const struct sandbox *sandbox)
 {
@@ -114,7 +174,7 @@ sandbox_next(const struct sandbox *sandbox)
 uint64_t
 sandbox_next_serial(void)
 {
-    return MAX(last_serial + 1, (uint64_t)clock_wall_ms());
+    return store_next_serial(last_serial);
 }
 
 void
@@ -209,13 +269,38 @@ sandbox_log(struct sandbox *sandbox, enum log_level level, const char *format, .
     sandbox_note(sandbox, &entry);
 }
 
+struct store_row
+sandbox_row(const struct sandbox *sandbox, const SandboxRecord *record, struct arena *arena)
+{
+    SandboxRecord stored = *record;
+    SandboxState state = SANDBOX_STATE__INIT;
+
+    state.phase = sandbox->phase;
+    state.reason = sandbox->reason;
+    state.since_ms = sandbox->phase_since_ms;
+    state.failure_code = sandbox->failure.code;
+    if (sandbox->failure.code != ERROR_NONE)
+        state.failure = text_escaped(arena, sandbox->failure.message);
+    if (sandbox->confinement != NULL)
+        state.confinement = text_escaped(arena, sandbox->confinement);
+
+    stored.state = store_is_shared() ? &state : NULL;
+    return (struct store_row){
+        "sandbox",
+        sandbox->workspace,
+        sandbox->name,
+        sandbox->owner,
+        .body = wire_pack(&stored, arena),
+    };
+}
+
 struct store_change
 sandbox_store_change(struct sandbox *sandbox, struct arena *arena)
 {
+    /* No row has the version 0. */
+    if (!sandbox_is_held(sandbox))
+        return (struct store_change){ STORE_UPDATE, sandbox_row(sandbox, sandbox->record, arena) };
+
     sandbox->record->metadata->resource_version++;
-    return (struct store_change){
-        .action = STORE_PUT,
-        .row = { .kind = "sandbox", .workspace = sandbox->workspace, .name = sandbox->name,
-                 .owner = sandbox->owner, .body = wire_pack(sandbox->record, arena), },
-    };
+    return (struct store_change){ STORE_PUT, sandbox_row(sandbox, sandbox->record, arena) };
 }

@@ -19,6 +19,7 @@ enum sandbox_news {
     SANDBOX_SLOW,    /* the driver has begun something that takes time */
     SANDBOX_JOURNAL, /* there is a new entry */
     SANDBOX_FAILED,  /* what was asked of it has failed: see `failure` */
+    SANDBOX_MOVED,   /* it is no longer held here */
     SANDBOX_GONE,    /* it is about to be freed, and the observer is no longer attached */
 };
 
@@ -30,7 +31,7 @@ struct sandbox_observer {
 };
 
 struct sandbox {
-    /* These never change, so a job may read them. */
+    /* These never change while it has a job, so that may read them. */
     struct arena arena;
     const char *id;
     const char *name;
@@ -40,6 +41,7 @@ struct sandbox {
     struct driver_sandbox placement;
 
     SandboxRecord *record;
+    struct arena record_arena;    /* has the record, once that has been replaced */
     struct arena providers_arena; /* has the spec's list of providers, once that has changed */
     bool recorded;                /* until then it may yet be refused, and is not acknowledged */
     bool awaits_attachment;       /* to its main process, on its first start */
@@ -49,10 +51,12 @@ struct sandbox {
     SandboxPhase phase;
     const char *reason; /* one word for the Ready condition */
     int64_t phase_since_ms;
+    bool is_asleep;       /* it is Ready, and frozen until it is used */
     struct error failure; /* the last; its code is ERROR_NONE if all is well */
     char *confinement;    /* what is in force, in words; NULL until it has been Ready */
+    char *workdir;        /* for a command that names none; likewise */
 
-    struct link *link; /* usable while the phase is READY */
+    struct link *link; /* usable while sandbox_is_running */
     struct lifecycle *lifecycle;
     struct egress *egress; /* NULL until it has tried to use the network */
 
@@ -60,8 +64,15 @@ struct sandbox {
     TAILQ_ENTRY(sandbox) entry;
 };
 
-/* Copies the record into a new sandbox, last in the order. Its name and id must be free. */
+/* The record in a stored row. */
+SandboxRecord *sandbox_read_row(const struct store_row *, struct arena *, struct error *);
+
+/* Copies the record into a new sandbox, in the order of its serial. Its name and id must be free.
+ */
 struct sandbox *sandbox_add(const SandboxRecord *, const char *owner);
+
+/* Copies a later record of the same sandbox over its own. It must have no job and no link. */
+void sandbox_replace_record(struct sandbox *, const SandboxRecord *);
 
 /* Tells the observers, and frees it. */
 void sandbox_remove(struct sandbox *);
@@ -77,6 +88,12 @@ size_t sandbox_count_of_owner(const char *owner);
  * holder's. That may change at any turn of the loop.
  */
 bool sandbox_is_held(const struct sandbox *);
+
+/* The same, as UNAVAILABLE: for a call that has waited since it was sent here. */
+int sandbox_check_held(const struct sandbox *, struct error *);
+
+/* Whether it has processes, frozen or not: it is Ready, Suspending or Suspended. */
+bool sandbox_is_running(const struct sandbox *);
 
 /* Oldest first. NULL gives the first. */
 struct sandbox *sandbox_next(const struct sandbox *);
@@ -96,7 +113,11 @@ void sandbox_note(struct sandbox *, const SandboxStreamEvent *);
 void sandbox_note_event(struct sandbox *, const char *reason, const char *message);
 void sandbox_log(struct sandbox *, enum log_level, const char *format, ...) PRINTF(3, 4);
 
-/* The change that stores the record as it is now, under a new resource version. */
+/* Its row, with that record. In a shared database the row has its phase too, for the mirrors. */
+struct store_row sandbox_row(const struct sandbox *, const SandboxRecord *, struct arena *);
+
+/* The change that stores the record as it is now, under a new resource version. A mirror's fails.
+ */
 struct store_change sandbox_store_change(struct sandbox *, struct arena *);
 
 /* "Ready", "Stopped" and so on. */

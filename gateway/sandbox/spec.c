@@ -2,6 +2,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
+#include "gateway/api/metadata.h"
+#include "gateway/oversight/terms.h"
 #include "policy/policy.h"
 
 /* The kernel's limit on one argument or variable, with its NUL. */
@@ -10,6 +12,7 @@
 /* For the arguments, and again for the variables: together they fit in the usual 2 MiB. */
 #define MAX_WORDS_TOTAL (960 * KIB)
 
+#define MAX_SPEC_SIZE MIB
 #define MAX_IMAGE_LENGTH 1024
 
 static int
@@ -81,12 +84,9 @@ unenforced_field(const SandboxSpec *spec, const SandboxTemplate *template)
     } fields[] = {
         { "spec.provider_attachment_epoch", !text_empty(spec->provider_attachment_epoch) },
         { "spec.restart_policy",
-          spec->restart_policy != SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_UNSPECIFIED &&
-              spec->restart_policy != SANDBOX_RESTART_POLICY__SANDBOX_RESTART_POLICY_NEVER },
-        { "spec.template.runtime_class_name", !text_empty(template->runtime_class_name) },
+          protobuf_c_enum_descriptor_get_value(&sandbox_restart_policy__descriptor,
+                                               spec->restart_policy) == NULL },
         { "spec.template.agent_socket", !text_empty(template->agent_socket) },
-        { "spec.template.labels", template->n_labels > 0 },
-        { "spec.template.annotations", template->n_annotations > 0 },
         { "spec.template.user_namespaces", template->optional_user_namespaces_case != 0 },
         { "spec.template.driver_config",
           template->driver_config != NULL && template->driver_config->n_fields > 0 },
@@ -114,6 +114,8 @@ spec_check(const SandboxSpec *spec, struct error *error)
     const char *unenforced = unenforced_field(spec, template);
     struct driver_sandbox placement = { 0 };
 
+    if (protobuf_c_message_get_packed_size(&spec->base) > MAX_SPEC_SIZE)
+        return error_invalid(error, "spec", "larger than %zu bytes", MAX_SPEC_SIZE);
     if (unenforced != NULL)
         return error_invalid(error, unenforced, "this gateway does not enforce it; leave it out");
     if (strlen(template->image) > MAX_IMAGE_LENGTH)
@@ -129,6 +131,56 @@ spec_check(const SandboxSpec *spec, struct error *error)
                                template->n_environment, error) < 0)
         return -1;
     return spec_place(spec, &placement, error);
+}
+
+/* Drivers find their own containers and pods by keys that start so. */
+static int
+check_keys(struct map_entry *const *entries, size_t count, struct error *error)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (text_after(entries[i]->key, "nacre.") != NULL)
+            return error_set(error, ERROR_INVALID_ARGUMENT,
+                             "%s: keys that start with nacre. are reserved", entries[i]->key);
+    }
+    return 0;
+}
+
+int
+spec_check_marks(const SandboxSpec *spec, bool is_admin, struct error *error)
+{
+    const SandboxTemplate *template = template_of(spec);
+    struct map_entry *const *labels = MAP_ENTRIES(template, labels);
+    struct map_entry *const *annotations = MAP_ENTRIES(template, annotations);
+
+    /* They can draw a service's traffic to a pod, or change how it is confined. */
+    if (!is_admin && (template->n_labels + template->n_annotations > 0 ||
+                      !text_empty(template->runtime_class_name)))
+        return error_set(
+            error, ERROR_PERMISSION_DENIED,
+            "spec.template's labels, annotations and runtime_class_name take the admin role");
+
+    if (strlen(template->runtime_class_name) > METADATA_MAX_NAME)
+        return error_invalid(error, "spec.template.runtime_class_name", "longer than %d bytes",
+                             METADATA_MAX_NAME);
+    if (metadata_check_labels(labels, template->n_labels, error) < 0 ||
+        metadata_check_annotations(annotations, template->n_annotations, error) < 0 ||
+        check_keys(labels, template->n_labels, error) < 0 ||
+        check_keys(annotations, template->n_annotations, error) < 0)
+        return error_wrap(error, "spec.template");
+    return 0;
+}
+
+void
+spec_place_marks(const SandboxSpec *spec, struct driver_sandbox *placement, struct arena *arena)
+{
+    const SandboxTemplate *template = template_of(spec);
+
+    spec_add_environment(&placement->labels, arena, MAP_ENTRIES(template, labels),
+                         template->n_labels);
+    spec_add_environment(&placement->annotations, arena, MAP_ENTRIES(template, annotations),
+                         template->n_annotations);
+    if (!text_empty(template->runtime_class_name))
+        placement->runtime_class = arena_strdup(arena, template->runtime_class_name);
 }
 
 static int
@@ -217,8 +269,8 @@ spec_choose_policy(const SandboxRecord *record, const Link__Hello *hello, struct
     return policy_parse(arena, "/etc/openshell/policy.yaml", image_policy, NULL, error);
 }
 
-static Link__Exec *
-main_process(const SandboxSpec *spec, struct arena *arena)
+Link__Exec *
+spec_main_process(const SandboxSpec *spec, struct arena *arena)
 {
     Link__Exec *exec = wire_new(arena, &link__exec__descriptor);
 
@@ -248,32 +300,46 @@ apply_policy(Link__Configure *configure, const SandboxPolicy *policy, struct are
     }
 }
 
+struct strings
+spec_environment(const SandboxSpec *spec, struct arena *arena)
+{
+    const SandboxTemplate *template = template_of(spec);
+    struct strings environment = { 0 };
+
+    spec_add_environment(&environment, arena, MAP_ENTRIES(template, environment),
+                         template->n_environment);
+    spec_add_environment(&environment, arena, MAP_ENTRIES(spec, environment), spec->n_environment);
+    return environment;
+}
+
 Link__Configure *
 spec_configure(const SandboxRecord *record, const struct driver_link *image, struct arena *arena)
 {
     Link__Configure *configure = wire_new(arena, &link__configure__descriptor);
     const SandboxSpec *spec = record->spec;
-    const SandboxTemplate *template = template_of(spec);
-    struct strings environment = { 0 };
+    const SandboxTerms *terms = terms_of(record);
+    struct strings environment = spec_environment(spec, arena);
 
     apply_policy(configure, record->policy, arena);
 
     configure->authority = record->authority_certificate;
     configure->image_user = image->user == NULL ? "" : image->user;
+    configure->former_uid = image->former_uid;
+    configure->former_gid = image->former_gid;
     configure->image_workdir = image->workdir == NULL ? "" : image->workdir;
     configure->image_environment = image->environment.items;
     configure->n_image_environment = image->environment.count;
 
-    spec_add_environment(&environment, arena, MAP_ENTRIES(template, environment),
-                         template->n_environment);
-    spec_add_environment(&environment, arena, MAP_ENTRIES(spec, environment), spec->n_environment);
     if (!text_empty(spec->log_level))
         strings_add(&environment, arena,
                     arena_printf(arena, "OPENSHELL_LOG_LEVEL=%s", spec->log_level));
     configure->environment = environment.items;
     configure->n_environment = environment.count;
 
-    if (spec->n_command > 0 && !record->main_exited)
-        configure->main = main_process(spec, arena);
+    bool has_main = spec->n_command > 0 && !record->main_exited;
+    configure->skip_login = terms->skips_login;
+    configure->hold_main = has_main && terms->require_approval;
+    if (has_main && !configure->hold_main)
+        configure->main = spec_main_process(spec, arena);
     return configure;
 }

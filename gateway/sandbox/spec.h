@@ -12,6 +12,10 @@ int spec_check(const SandboxSpec *, struct error *);
 /* Fills in the image and the limits. The image points into the spec. */
 int spec_place(const SandboxSpec *, struct driver_sandbox *, struct error *);
 
+/* Its marks are the labels, annotations and runtime class for its container or pod. */
+int spec_check_marks(const SandboxSpec *, bool is_admin, struct error *);
+void spec_place_marks(const SandboxSpec *, struct driver_sandbox *, struct arena *);
+
 /* The policy that the record's sandbox starts under, given what its image has. */
 SandboxPolicy *spec_choose_policy(const SandboxRecord *, const Link__Hello *, struct arena *,
                                   struct error *);
@@ -29,3 +33,9 @@ int spec_check_environment(const char *field, struct map_entry *const *, size_t 
 /* Adds NAME=VALUE for each entry. */
 void spec_add_environment(struct strings *, struct arena *, struct map_entry *const *,
                           size_t count);
+
+/* The sandbox's own variables, as NAME=VALUE. */
+struct strings spec_environment(const SandboxSpec *, struct arena *);
+
+/* Its command is empty if there is none. */
+Link__Exec *spec_main_process(const SandboxSpec *, struct arena *);

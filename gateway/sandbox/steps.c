@@ -1,7 +1,10 @@
 #include "gateway/sandbox/steps.h"
 
 #include "base/log.h"
+#include "gateway/policy/drafts.h"
 #include "gateway/policy/ledger.h"
+#include "gateway/sandbox/restart.h"
+#include "gateway/snapshot/sweep.h"
 
 void
 step_save(struct sandbox *sandbox, store_written *done)
@@ -13,19 +16,40 @@ step_save(struct sandbox *sandbox, store_written *done)
 }
 
 void
+step_publish(struct sandbox *sandbox)
+{
+    cleanup_arena struct arena arena = { 0 };
+
+    if (!store_is_shared() || !store_is_available() || !sandbox->recorded ||
+        sandbox->lifecycle->forgetting)
+        return;
+
+    struct store_change change = { STORE_PUT, sandbox_row(sandbox, sandbox->record, &arena) };
+    store_write(&change, 1, STORE_SURVIVES_CRASH, NULL, NULL);
+}
+
+void
 step_enter(struct sandbox *sandbox, SandboxPhase phase, const char *reason)
 {
+    if (!sandbox_is_held(sandbox))
+        return;
+
     if (!sandbox->lifecycle->abandoned)
         sandbox->failure.code = ERROR_NONE;
     sandbox_set_phase(sandbox, phase, reason);
+    step_publish(sandbox);
 }
 
 void
 step_fail(struct sandbox *sandbox, SandboxPhase phase, const char *reason,
           const struct error *error)
 {
+    if (!sandbox_is_held(sandbox))
+        return;
+
     sandbox->failure = *error;
     sandbox_set_phase(sandbox, phase, reason);
+    step_publish(sandbox);
     sandbox_announce(sandbox, SANDBOX_FAILED);
 }
 
@@ -93,10 +117,12 @@ started(struct job *job)
 
     /* Stored along with the policy. Until then nothing has run, and a second create does no harm.
      */
-    if (job->result == 0)
+    if (job->result == 0 && !sandbox->record->created) {
         sandbox->record->created = true;
+        sweep_origin(sandbox);
+    }
 
-    if (sandbox->lifecycle->intent != INTENT__RUN) {
+    if (sandbox->lifecycle->intent != INTENT__RUN || !sandbox_is_held(sandbox)) {
         if (job->result == 0)
             close(((struct driver_link *)job->output)->fd);
     } else if (job->result == 0) {
@@ -119,7 +145,9 @@ enter_stopped(struct sandbox *sandbox)
     const SandboxRecord *record = sandbox->record;
     struct error error;
 
-    if (!record->main_exited || !supervision_ends_with_main(record)) {
+    if (restart_is_planned(record)) {
+        restart_await(sandbox);
+    } else if (!record->main_exited || !supervision_ends_with_main(record)) {
         step_enter(sandbox, PHASE(STOPPED), "Stopped");
     } else if (record->main_exit_code == 0) {
         step_enter(sandbox, PHASE(COMPLETED), "MainProcessCompleted");
@@ -148,27 +176,41 @@ forgotten(void *context, const struct error *error)
     struct sandbox *sandbox = context;
 
     sandbox->lifecycle->forgetting = false;
+    if (!sandbox_is_held(sandbox))
+        return;
     if (error != NULL && !sandbox->lifecycle->abandoned) {
         step_fail(sandbox, PHASE(DELETING), "DeleteFailed", error);
         return;
     }
     ledger_forget(sandbox);
+    drafts_forget(sandbox);
+    sweep_origin(sandbox);
     sandbox_remove(sandbox);
 }
 
-/* The store keeps order, so every earlier write has called back before the sandbox is freed. */
 void
-step_forget(struct sandbox *sandbox)
+step_delete_rows(struct sandbox *sandbox, store_written *done, void *context)
 {
     const struct store_change changes[] = {
         { STORE_DELETE,
           { .kind = "sandbox", .workspace = sandbox->workspace, .name = sandbox->name } },
         ledger_removal(sandbox),
         ledger_revisions_removal(sandbox),
+        drafts_removal(sandbox),
     };
 
+    store_write(changes, COUNT(changes), STORE_SURVIVES_CRASH, done, context);
+}
+
+/* The store keeps order, so every earlier write has called back before the sandbox is freed. */
+void
+step_forget(struct sandbox *sandbox)
+{
+    if (!sandbox_is_held(sandbox))
+        return;
+
     sandbox->lifecycle->forgetting = true;
-    store_write(changes, COUNT(changes), STORE_SURVIVES_CRASH, forgotten, sandbox);
+    step_delete_rows(sandbox, forgotten, sandbox);
 }
 
 static int
@@ -210,7 +252,9 @@ next_job(const struct sandbox *sandbox, enum attempt attempt)
         return sandbox->phase == PHASE(STOPPING) ? &stop : NULL;
     if (sandbox->link != NULL)
         return NULL;
-    if (attempt == ATTEMPT_JOIN)
+
+    /* A suspended sandbox whose processes are lost is started only when that is asked for. */
+    if (attempt == ATTEMPT_JOIN || sandbox->record->suspended)
         return sandbox->record->created ? &join : NULL;
     return sandbox->record->created ? &start : &create;
 }
@@ -219,7 +263,7 @@ bool
 step_is_under_way(const struct lifecycle *lifecycle)
 {
     return lifecycle->job != NULL || lifecycle->saving > 0 || lifecycle->saving_policy ||
-           lifecycle->forgetting;
+           lifecycle->forgetting || lifecycle->pinned;
 }
 
 void
@@ -227,11 +271,24 @@ step_advance(struct sandbox *sandbox)
 {
     struct lifecycle *lifecycle = sandbox->lifecycle;
 
-    if (step_is_under_way(lifecycle))
+    if (step_is_under_way(lifecycle) || !sandbox_is_held(sandbox))
+        return;
+
+    /* Cut off from the database, this gateway may have lost the sandbox without hearing of it. */
+    if (!store_is_available() && lifecycle->attempt == ATTEMPT_START && !lifecycle->abandoned)
         return;
 
     const struct job_type *type = next_job(sandbox, lifecycle->attempt);
     lifecycle->attempt = ATTEMPT_NONE;
-    if (type != NULL)
+    if (type == NULL)
+        return;
+
+    if (sandbox->driver != NULL) {
         lifecycle->job = job_start(type, sandbox->driver, sandbox);
+    } else if (lifecycle->intent == INTENT__DELETE) {
+        log_warn("sandbox %s is deleted, but its processes and files stay until this gateway is "
+                 "started with the driver %s",
+                 sandbox->id, sandbox->record->driver);
+        step_forget(sandbox);
+    }
 }

@@ -1,11 +1,14 @@
 /* What a sandbox's supervisor is told, and what becomes of what it says. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/audit/entry.h"
 #include "gateway/egress/egress.h"
 #include "gateway/policy/effective.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/link.h"
+#include "gateway/sandbox/restart.h"
 #include "gateway/sandbox/sharing.h"
+#include "gateway/sandbox/sleep.h"
 #include "gateway/sandbox/spec.h"
 #include "gateway/sandbox/steps.h"
 #include "proto/annotations.h"
@@ -20,8 +23,10 @@ supervision_end(struct sandbox *sandbox, const char *why)
     struct error error;
 
     error_set(&error, ERROR_UNAVAILABLE, "sandbox \"%s\": %s", sandbox->name, why);
+    held_main_end(sandbox);
     egress_close(sandbox);
     link_close(take_pointer(&sandbox->link), &error);
+    sleep_end(sandbox);
     arena_free(&sandbox->lifecycle->image_arena);
 }
 
@@ -36,6 +41,10 @@ give_orders(struct sandbox *sandbox, struct error *error)
     sandbox->awaits_attachment = false;
     sharing_add_orders(orders, &sandbox->placement, &sandbox->lifecycle->image, &arena);
     grant_add_placeholders(sandbox, orders->main, &arena);
+    if (orders->main != NULL && orders->main->n_command > 0) {
+        audit_main_started(sandbox, orders->main, NULL, NULL);
+        step_save(sandbox, NULL);
+    }
     return link_configure(sandbox->link, orders, error);
 }
 
@@ -90,9 +99,15 @@ supervisor_ready(void *context, const Link__Ready *ready)
     free(sandbox->confinement);
     sandbox->confinement = xasprintf("user %.64s in %.256s; namespaces, seccomp, %s", ready->user,
                                      ready->workdir, landlock);
+    free(sandbox->workdir);
+    sandbox->workdir = xstrdup(ready->workdir);
     sandbox->lifecycle->ready_since_ms = clock_steady_ms();
     arena_free(&sandbox->lifecycle->image_arena);
-    step_enter(sandbox, PHASE(READY), "Ready");
+    if (!sandbox->record->main_exited)
+        restart_forget(sandbox->record);
+    sleep_begin(sandbox, ready->frozen);
+    if (ready->holds_main && sandbox->link != NULL)
+        held_main_begin(sandbox);
 }
 
 bool
@@ -100,7 +115,7 @@ supervision_ends_with_main(const SandboxRecord *record)
 {
     const char *outlive = MAP_GET(record->metadata, annotations, ANNOTATION_OUTLIVE_COMMAND);
 
-    return outlive == NULL || !text_equal(outlive, "true");
+    return restart_is_planned(record) || outlive == NULL || !text_equal(outlive, "true");
 }
 
 static void
@@ -116,9 +131,12 @@ main_exited(void *context, uint32_t code)
     record->main_exited = true;
     record->main_exit_code = code;
     sandbox_log(sandbox, LOG_LEVEL_INFO, "the main process exited with status %u", code);
+    audit_main_exited(sandbox, code);
+    restart_plan(sandbox);
 
     if (supervision_ends_with_main(record) && record->intent == INTENT__RUN) {
-        (void)lifecycle_request(sandbox, INTENT__STOP, &ignored);
+        audit_note("StopSandbox", sandbox, "reason=its main process exited");
+        (void)step_request(sandbox, INTENT__STOP, &ignored);
     } else {
         step_save(sandbox, NULL);
         sandbox_announce(sandbox, SANDBOX_STATUS);
@@ -132,7 +150,7 @@ supervisor_lost(void *context, const struct error *error)
     struct lifecycle *lifecycle = sandbox->lifecycle;
 
     supervision_end(sandbox, error->message);
-    if (sandbox->phase == PHASE(READY) &&
+    if (sandbox_is_running(sandbox) &&
         clock_steady_ms() - lifecycle->ready_since_ms > LASTING_LINK_MS)
         lifecycle->rejoins = 0;
 
@@ -142,7 +160,7 @@ supervisor_lost(void *context, const struct error *error)
     }
 
     /* If it has died, the driver's refusal to join says how. */
-    if (sandbox->phase == PHASE(READY))
+    if (sandbox_is_running(sandbox))
         step_enter(sandbox, PHASE(PROVISIONING), "Reconnecting");
     step_try(sandbox, ATTEMPT_JOIN);
 }
@@ -159,21 +177,54 @@ supervisor_looked_up(void *context, const char *name)
     return egress_allows_lookup(context, name);
 }
 
+static void
+supervisor_used(void *context, bool in_use)
+{
+    if (in_use)
+        sleep_begin_use(context, USE_CALLS);
+    else
+        sleep_end_use(context, USE_CALLS, 0);
+}
+
+static const struct link_events events = {
+    .greeted = supervisor_greeted,
+    .ready = supervisor_ready,
+    .main_exited = main_exited,
+    .outbound = supervisor_dialled,
+    .allows_lookup = supervisor_looked_up,
+    .in_use = supervisor_used,
+    .lost = supervisor_lost,
+};
+
 void
 supervision_begin(struct sandbox *sandbox, struct job *job)
 {
-    static const struct link_events events = {
-        .greeted = supervisor_greeted,
-        .ready = supervisor_ready,
-        .main_exited = main_exited,
-        .outbound = supervisor_dialled,
-        .allows_lookup = supervisor_looked_up,
-        .lost = supervisor_lost,
-    };
     struct lifecycle *lifecycle = sandbox->lifecycle;
 
     lifecycle->image = *(struct driver_link *)job->output;
     lifecycle->image_arena = job->work.arena;
     job->work.arena = (struct arena){ 0 };
     sandbox->link = link_open(lifecycle->image.fd, &events, sandbox);
+}
+
+void
+supervision_inherit(struct sandbox *sandbox, const struct standby *standby)
+{
+    struct lifecycle *lifecycle = sandbox->lifecycle;
+
+    lifecycle->image = standby->image;
+    lifecycle->image_arena = standby->arena;
+    lifecycle->hello = standby->hello;
+    sandbox->link = standby->link;
+    link_hand_over(sandbox->link, &events, sandbox);
+}
+
+void
+supervision_answer_standby(struct sandbox *sandbox)
+{
+    const Link__Hello *hello = take_pointer(&sandbox->lifecycle->hello);
+    struct error error;
+
+    if (sandbox->link != NULL && supervisor_greeted(sandbox, hello, &error) < 0)
+        supervisor_lost(sandbox, &error);
 }

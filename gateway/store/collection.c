@@ -1,6 +1,5 @@
 #include "gateway/store/collection.h"
 
-#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
 
@@ -16,6 +15,7 @@ struct row {
     struct buffer stored;
     bool is_stored;
     unsigned edits;
+    bool is_overwritten; /* by news, while edits were under way */
 };
 
 struct transaction {
@@ -80,6 +80,58 @@ revert(struct row *row, struct error *error)
     return row->is_stored && row->record == NULL ? -1 : 0;
 }
 
+static void
+drop_if_unused(struct row *row)
+{
+    if (row->record != NULL || row->edits > 0)
+        return;
+
+    table_remove(&row->collection->rows, row->key);
+    buffer_free(&row->stored);
+    arena_free(&row->arena);
+    free(row->key);
+    free(row);
+}
+
+static bool
+is_known(const struct row *row, const struct store_change *change)
+{
+    struct slice body = change->row.body;
+
+    return change->action == STORE_PUT && row->is_stored && row->stored.size == body.size &&
+           (body.size == 0 || memcmp(row->stored.data, body.data, body.size) == 0);
+}
+
+/* Edits under way that have crossed this one will fail, so no more may build on them. */
+static void
+follow(void *context, const struct store_change *change)
+{
+    struct collection *collection = context;
+    struct row *row = find_or_add(collection, change->row.workspace, change->row.name);
+
+    /* After a new session every row comes again. That crosses no edit, and must hide none. */
+    if (row->edits > 0 && is_known(row, change))
+        return;
+
+    UNUSED cleanup_arena struct arena old = row->arena;
+    const void *before = row->record;
+    struct error error;
+
+    row->arena = (struct arena){ 0 };
+    row->is_overwritten = row->edits > 0;
+    set_stored(row, change->action == STORE_PUT, change->row.body);
+    if (revert(row, &error) < 0)
+        log_fatal("the database's %s %s is damaged: %s", collection->kind, row->key, error.message);
+
+    const void *after = row->record;
+    if (after != NULL)
+        collection->last_serial = MAX(collection->last_serial, serial_of(after));
+    drop_if_unused(row);
+
+    if (collection->changed != NULL && (before != NULL || after != NULL))
+        collection->changed(change->row.workspace, change->row.name, before, after);
+}
+
 int
 collection_load(struct collection *collection, struct error *error)
 {
@@ -98,6 +150,7 @@ collection_load(struct collection *collection, struct error *error)
                               found.items[i].name);
         collection->last_serial = MAX(collection->last_serial, serial_of(row->record));
     }
+    store_follow(collection->kind, follow, collection);
     return 0;
 }
 
@@ -152,11 +205,10 @@ collection_size(const struct collection *collection)
     return collection->rows.count;
 }
 
-/* The clock keeps the serial of a removed row from coming back after a restart. */
 uint64_t
 collection_next_serial(struct collection *collection)
 {
-    collection->last_serial = MAX(collection->last_serial + 1, (uint64_t)clock_wall_ms());
+    collection->last_serial = store_next_serial(collection->last_serial);
     return collection->last_serial;
 }
 
@@ -222,14 +274,9 @@ settle(struct row *row, const struct store_change *change, bool written)
     if (--row->edits > 0)
         return;
 
-    if (!written && revert(row, &error) < 0)
+    if ((!written || row->is_overwritten) && revert(row, &error) < 0)
         log_fatal("cannot undo a change to %s: %s", row->key, error.message);
-    if (row->record == NULL) {
-        table_remove(&row->collection->rows, row->key);
-        buffer_free(&row->stored);
-        free(row->key);
-        free(row);
-    }
+    drop_if_unused(row);
 }
 
 static void
@@ -254,12 +301,25 @@ committed(void *context, const struct error *error)
     arena_free(&transaction->arena);
 }
 
-void
-transaction_commit(struct transaction *transaction, store_written *done, void *context)
+static void
+commit(struct transaction *transaction, enum store_durability durability, store_written *done,
+       void *context)
 {
     transaction->done = done;
     transaction->context = context;
     store_write((const void *)transaction->changes.data,
-                transaction->changes.size / sizeof(struct store_change), STORE_SURVIVES_POWER_CUT,
-                committed, transaction);
+                transaction->changes.size / sizeof(struct store_change), durability, committed,
+                transaction);
+}
+
+void
+transaction_commit(struct transaction *transaction, store_written *done, void *context)
+{
+    commit(transaction, STORE_SURVIVES_POWER_CUT, done, context);
+}
+
+void
+transaction_commit_unsynced(struct transaction *transaction, store_written *done, void *context)
+{
+    commit(transaction, STORE_SURVIVES_CRASH, done, context);
 }

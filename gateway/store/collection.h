@@ -4,6 +4,8 @@
  * An edit shows in memory at once, so that the next request is judged by it, and is undone if the
  * store refuses it. A record is good until the caller returns to the loop or edits that row. It may
  * not be changed in place: copy it, and put the copy.
+ *
+ * What other gateways write shows here by itself. Of two edits that cross, the second is ABORTED.
  */
 #pragma once
 
@@ -15,6 +17,9 @@
 struct collection {
     const char *kind;
     const ProtobufCMessageDescriptor *type;
+
+    /* Optional: told that another gateway has written a row. Either record may be NULL. */
+    void (*changed)(const char *workspace, const char *name, const void *before, const void *after);
 
     struct table rows;
     uint64_t last_serial;
@@ -54,3 +59,6 @@ void transaction_include(struct transaction *, const struct store_change *);
 
 /* Takes the transaction. `done` is as for store_write. */
 void transaction_commit(struct transaction *, store_written *done, void *context);
+
+/* The same for changes that need only survive a crash, which spares them a sync. */
+void transaction_commit_unsynced(struct transaction *, store_written *done, void *context);

@@ -35,7 +35,8 @@ static const char *const statement_texts[N_STATEMENTS] = {
     [SELECT_PREFIX] = "SELECT " COLUMNS " FROM objects WHERE " PREFIX " ORDER BY name",
 };
 
-struct database {
+struct sqlite {
+    struct database base;
     sqlite3 *connection;
     sqlite3_stmt *statements[N_STATEMENTS];
     enum store_durability durability;
@@ -43,7 +44,7 @@ struct database {
 };
 
 static int
-fail(struct database *database, struct error *error)
+fail(struct sqlite *database, struct error *error)
 {
     bool full = sqlite3_errcode(database->connection) == SQLITE_FULL ||
                 sqlite3_system_errno(database->connection) == ENOSPC;
@@ -55,7 +56,7 @@ fail(struct database *database, struct error *error)
 }
 
 static int
-execute(struct database *database, const char *sql, struct error *error)
+execute(struct sqlite *database, const char *sql, struct error *error)
 {
     if (sqlite3_exec(database->connection, sql, NULL, NULL, NULL) != SQLITE_OK)
         return fail(database, error);
@@ -63,7 +64,7 @@ execute(struct database *database, const char *sql, struct error *error)
 }
 
 static int
-read_version(struct database *database, struct error *error)
+read_version(struct sqlite *database, struct error *error)
 {
     sqlite3_stmt *statement = NULL;
     int version;
@@ -79,19 +80,13 @@ read_version(struct database *database, struct error *error)
 }
 
 static int
-migrate(struct database *database, struct error *error)
+migrate(struct sqlite *database, struct error *error)
 {
-    int version = read_version(database, error), newest = 0;
+    int version = read_version(database, error);
+    int newest = version < 0 ? -1 : database_newest_schema(version, error);
 
-    if (version < 0)
+    if (newest < 0)
         return -1;
-    while (store_migrations[newest] != NULL)
-        newest++;
-    if (version > newest)
-        return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "a newer release wrote it (schema %d; this one knows %d): upgrade Nacre",
-                         version, newest);
-
     if (execute(database, "PRAGMA journal_mode = WAL; PRAGMA secure_delete = FAST", error) < 0)
         return -1;
 
@@ -107,7 +102,7 @@ migrate(struct database *database, struct error *error)
 
 /* Also makes the file, so that it and the journals that copy its mode are private. */
 static int
-lock_file(struct database *database, const char *path, struct error *error)
+lock_file(struct sqlite *database, const char *path, struct error *error)
 {
     if (text_equal(path, ":memory:"))
         return 0;
@@ -123,7 +118,18 @@ lock_file(struct database *database, const char *path, struct error *error)
 }
 
 static int
-set_up(struct database *database, const char *path, struct error *error)
+prepare_statements(struct sqlite *database, struct error *error)
+{
+    for (size_t i = 0; i < N_STATEMENTS; i++) {
+        if (sqlite3_prepare_v2(database->connection, statement_texts[i], -1,
+                               &database->statements[i], NULL) != SQLITE_OK)
+            return fail(database, error);
+    }
+    return 0;
+}
+
+static int
+set_up(struct sqlite *database, const char *path, struct error *error)
 {
     if (lock_file(database, path, error) < 0)
         return -1;
@@ -133,32 +139,27 @@ set_up(struct database *database, const char *path, struct error *error)
     sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
     if (execute(database, "PRAGMA synchronous = FULL", error) < 0 || migrate(database, error) < 0)
         return -1;
-
-    for (size_t i = 0; i < N_STATEMENTS; i++) {
-        if (sqlite3_prepare_v2(database->connection, statement_texts[i], -1,
-                               &database->statements[i], NULL) != SQLITE_OK)
-            return fail(database, error);
-    }
-    return 0;
+    return prepare_statements(database, error);
 }
 
-struct database *
-database_open(const char *path, struct error *error)
+static int
+set_up_to_read(struct sqlite *database, const char *path, struct error *error)
 {
-    struct database *database = xmalloc(sizeof(*database));
+    if (sqlite3_open_v2(path, &database->connection, SQLITE_OPEN_READONLY, NULL) != SQLITE_OK)
+        return fail(database, error);
+    sqlite3_busy_timeout(database->connection, BUSY_TIMEOUT_MS);
 
-    *database = (struct database){ .durability = STORE_SURVIVES_POWER_CUT, .lock = -1 };
-    if (set_up(database, path, error) < 0) {
-        error_wrap(error, "database %s", path);
-        database_close(database);
-        return NULL;
-    }
-    return database;
+    int version = read_version(database, error);
+    if (version < 0 || database_newest_schema(version, error) < 0)
+        return -1;
+    return prepare_statements(database, error);
 }
 
-void
-database_close(struct database *database)
+static void
+close_database(struct database *base)
 {
+    struct sqlite *database = CONTAINER_OF(base, struct sqlite, base);
+
     for (size_t i = 0; i < N_STATEMENTS; i++)
         sqlite3_finalize(database->statements[i]);
     sqlite3_close(database->connection);
@@ -170,7 +171,7 @@ database_close(struct database *database)
 
 /* Parameters that the statement lacks are passed over. Static binding cannot otherwise fail. */
 static sqlite3_stmt *
-bind_row(struct database *database, int which, const struct store_row *row)
+bind_row(struct sqlite *database, int which, const struct store_row *row)
 {
     sqlite3_stmt *statement = database->statements[which];
     const void *body = row->body.size == 0 ? "" : (const void *)row->body.data;
@@ -200,15 +201,14 @@ copy_column(sqlite3_stmt *statement, int column, struct arena *arena)
     return (struct slice){ arena_copy(arena, data, size), size };
 }
 
-int
-database_select(struct database *database, const char *kind, const char *workspace,
-                const char *prefix, struct arena *arena, struct store_rows *rows,
-                struct error *error)
+static int
+select_rows(struct database *base, const struct store_row *prefix, struct arena *arena,
+            struct store_rows *rows, struct error *error)
 {
-    struct store_row key = { .kind = kind, .workspace = workspace, .name = prefix };
+    struct sqlite *database = CONTAINER_OF(base, struct sqlite, base);
     CLEANUP(release)
     sqlite3_stmt *statement =
-        bind_row(database, workspace == NULL ? SELECT_KIND : SELECT_PREFIX, &key);
+        bind_row(database, prefix->workspace == NULL ? SELECT_KIND : SELECT_PREFIX, prefix);
     cleanup_buffer struct buffer found = { 0 };
     int result;
 
@@ -233,26 +233,18 @@ database_select(struct database *database, const char *kind, const char *workspa
 }
 
 static int
-apply_one(struct database *database, const struct store_change *change, struct error *error)
+apply_one(struct sqlite *database, const struct store_change *change, struct error *error)
 {
     const struct store_row *row = &change->row;
     CLEANUP(release) sqlite3_stmt *statement = bind_row(database, (int)change->action, row);
 
     if (sqlite3_step(statement) != SQLITE_DONE)
         return fail(database, error);
-
-    bool changed = sqlite3_changes(database->connection) > 0;
-    if (!changed && change->action == STORE_INSERT)
-        return error_set(error, ERROR_ALREADY_EXISTS, "%s \"%s\" already exists", row->kind,
-                         row->name);
-    if (!changed && change->action == STORE_UPDATE)
-        return error_set(error, ERROR_ABORTED, "%s \"%s\" was changed meanwhile; try again",
-                         row->kind, row->name);
-    return 0;
+    return sqlite3_changes(database->connection) > 0 ? 0 : database_check_untouched(change, error);
 }
 
 static int
-set_durability(struct database *database, enum store_durability durability, struct error *error)
+set_durability(struct sqlite *database, enum store_durability durability, struct error *error)
 {
     const char *pragma = durability == STORE_SURVIVES_POWER_CUT ? "PRAGMA synchronous = FULL"
                                                                 : "PRAGMA synchronous = NORMAL";
@@ -263,20 +255,87 @@ set_durability(struct database *database, enum store_durability durability, stru
     return 0;
 }
 
-int
-database_apply(struct database *database, const struct store_change *changes, size_t count,
-               enum store_durability durability, struct error *error)
+static int
+apply(struct database *base, const struct database_write *write, struct error *error)
 {
-    if (set_durability(database, durability, error) < 0)
+    struct sqlite *database = CONTAINER_OF(base, struct sqlite, base);
+
+    if (set_durability(database, write->durability, error) < 0)
         return -1;
 
     int result = execute(database, "BEGIN IMMEDIATE", error);
-    for (size_t i = 0; result == 0 && i < count; i++)
-        result = apply_one(database, &changes[i], error);
+    for (size_t i = 0; result == 0 && i < write->count; i++)
+        result = apply_one(database, &write->changes[i], error);
     if (result == 0)
         result = execute(database, "COMMIT", error);
 
     if (!sqlite3_get_autocommit(database->connection))
         sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL);
     return result;
+}
+
+static struct database *
+open_with(int (*begin)(struct sqlite *, const char *path, struct error *), const char *path,
+          struct error *error)
+{
+    static const struct database_type type = {
+        .close = close_database,
+        .select = select_rows,
+        .apply = apply,
+    };
+    struct sqlite *database = xmalloc(sizeof(*database));
+
+    *database = (struct sqlite){
+        .base.type = &type,
+        .durability = STORE_SURVIVES_POWER_CUT,
+        .lock = -1,
+    };
+    if (begin(database, path, error) < 0) {
+        error_wrap(error, "database %s", path);
+        close_database(&database->base);
+        return NULL;
+    }
+    return &database->base;
+}
+
+struct database *
+sqlite_open(const char *path, struct error *error)
+{
+    return open_with(set_up, path, error);
+}
+
+struct database *
+sqlite_open_to_read(const char *path, struct error *error)
+{
+    return open_with(set_up_to_read, path, error);
+}
+
+/* The copy has no free pages, and so nothing of what was deleted. */
+static int
+vacuum_into(struct sqlite *database, const char *path, struct error *error)
+{
+    cleanup_fd int file = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+
+    if (file < 0)
+        return error_errno(error, "cannot make it");
+
+    char *statement = must_allocate(sqlite3_mprintf("VACUUM INTO %Q", path));
+    int result = sqlite3_exec(database->connection, statement, NULL, NULL, NULL);
+    sqlite3_free(statement);
+    if (result != SQLITE_OK)
+        return error_set(error, ERROR_UNAVAILABLE, "%s", sqlite3_errmsg(database->connection));
+    return 0;
+}
+
+int
+sqlite_copy(const char *path, const char *new_path, struct error *error)
+{
+    struct database *base = sqlite_open_to_read(path, error);
+
+    if (base == NULL)
+        return -1;
+
+    int result = vacuum_into(CONTAINER_OF(base, struct sqlite, base), new_path, error);
+    close_database(base);
+    return result < 0 ? error_wrap(error, "cannot copy the database %s to %s", path, new_path) : 0;
 }

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/table.h"
 #include "base/text.h"
+#include "gateway/sandbox/sleep.h"
 
 #define LIFETIME_MS (INT64_C(24) * 60 * 60 * 1000)
 
@@ -16,6 +17,7 @@ static const struct {
 } kinds[] = {
     [TUNNEL_TCP] = { 512, "forwarded connections" },
     [TUNNEL_SSH] = { 64, "SSH connections" },
+    [TUNNEL_SERVICE] = { 256, "requests to its services open" },
 };
 
 /* One sandbox's sessions, the oldest first. */
@@ -23,6 +25,7 @@ struct roster {
     struct sandbox_observer observer;
     TAILQ_HEAD(, session) sessions;
     size_t n_sessions;
+    struct session tokenless; /* in no list or table */
     size_t n_tunnels[TUNNEL_KINDS];
 };
 
@@ -30,11 +33,16 @@ static struct table by_token;
 static struct table rosters; /* by the sandbox's id */
 
 static void
-session_end(struct session *session, const struct error *why)
+cut_tunnels(struct session *session, const struct error *why)
 {
     for (struct tunnel *tunnel; (tunnel = TAILQ_FIRST(&session->tunnels)) != NULL;)
         tunnel->cut(tunnel, why);
+}
 
+static void
+session_end(struct session *session, const struct error *why)
+{
+    cut_tunnels(session, why);
     table_remove(&by_token, session->token);
     TAILQ_REMOVE(&session->roster->sessions, session, entry);
     session->roster->n_sessions--;
@@ -57,13 +65,14 @@ sandbox_changed(struct sandbox_observer *observer, struct sandbox *sandbox, enum
     struct session *session, *next;
     struct error why;
 
-    if (news != SANDBOX_GONE && sandbox->phase == SANDBOX_PHASE__SANDBOX_PHASE_READY)
+    if (news != SANDBOX_GONE && sandbox_is_running(sandbox))
         return;
 
     error_set(&why, ERROR_UNAVAILABLE, "sandbox \"%s\" is no longer ready: it is in phase %s",
               sandbox->name, sandbox_phase_name(sandbox->phase));
     TAILQ_FOREACH_SAFE(session, &roster->sessions, entry, next)
         session_end(session, &why);
+    cut_tunnels(&roster->tokenless, &why);
 
     sandbox_unobserve(observer);
     free(table_remove(&rosters, sandbox->id));
@@ -78,6 +87,8 @@ roster_of(struct sandbox *sandbox)
         roster = xcalloc(1, sizeof(*roster));
         roster->observer.notify = sandbox_changed;
         TAILQ_INIT(&roster->sessions);
+        roster->tokenless = (struct session){ .sandbox = sandbox, .roster = roster };
+        TAILQ_INIT(&roster->tokenless.tunnels);
         sandbox_observe(sandbox, &roster->observer);
         table_put(&rosters, sandbox->id, roster);
     }
@@ -116,6 +127,9 @@ session_create(struct sandbox *sandbox)
     text_hex(session->token, secret, sizeof(secret));
     TAILQ_INIT(&session->tunnels);
 
+    /* So that any gateway can tell where to revoke it. */
+    memcpy(session->token, store_gateway(), strlen(store_gateway()));
+
     TAILQ_INSERT_TAIL(&roster->sessions, session, entry);
     roster->n_sessions++;
     table_put(&by_token, session->token, session);
@@ -126,6 +140,23 @@ struct session *
 session_find(const char *token)
 {
     return table_get(&by_token, token);
+}
+
+static int
+join(struct session *session, struct tunnel *tunnel, struct error *error)
+{
+    size_t *count = &session->roster->n_tunnels[tunnel->kind];
+
+    if (*count >= kinds[tunnel->kind].most)
+        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                         "sandbox \"%s\" has %zu %s, which is the limit", session->sandbox->name,
+                         *count, kinds[tunnel->kind].name);
+
+    ++*count;
+    sleep_begin_use(session->sandbox, USE_TUNNELS);
+    tunnel->session = session;
+    TAILQ_INSERT_TAIL(&session->tunnels, tunnel, entry);
+    return 0;
 }
 
 int
@@ -139,17 +170,13 @@ session_join(const char *token, const struct sandbox *sandbox, struct tunnel *tu
                          "the token is not that of a current session of sandbox \"%s\"; get one "
                          "from CreateSshSession",
                          sandbox->name);
+    return join(session, tunnel, error);
+}
 
-    size_t *count = &session->roster->n_tunnels[tunnel->kind];
-    if (*count >= kinds[tunnel->kind].most)
-        return error_set(error, ERROR_RESOURCE_EXHAUSTED,
-                         "sandbox \"%s\" has %zu %s, which is the limit", sandbox->name, *count,
-                         kinds[tunnel->kind].name);
-
-    ++*count;
-    tunnel->session = session;
-    TAILQ_INSERT_TAIL(&session->tunnels, tunnel, entry);
-    return 0;
+int
+session_join_without_token(struct sandbox *sandbox, struct tunnel *tunnel, struct error *error)
+{
+    return join(&roster_of(sandbox)->tokenless, tunnel, error);
 }
 
 void
@@ -157,8 +184,12 @@ session_leave(struct tunnel *tunnel)
 {
     struct session *session = take_pointer(&tunnel->session);
 
-    if (session != NULL) {
-        TAILQ_REMOVE(&session->tunnels, tunnel, entry);
-        session->roster->n_tunnels[tunnel->kind]--;
-    }
+    if (session == NULL)
+        return;
+
+    size_t *counts = session->roster->n_tunnels;
+    TAILQ_REMOVE(&session->tunnels, tunnel, entry);
+    counts[tunnel->kind]--;
+    if (counts[TUNNEL_TCP] + counts[TUNNEL_SSH] + counts[TUNNEL_SERVICE] == 0)
+        sleep_end_use(session->sandbox, USE_TUNNELS, 0);
 }

@@ -13,6 +13,7 @@
 enum tunnel_kind {
     TUNNEL_TCP,
     TUNNEL_SSH,
+    TUNNEL_SERVICE,
     TUNNEL_KINDS
 };
 
@@ -47,6 +48,9 @@ void session_revoke(struct session *);
 
 /* Fails unless the token is good for the sandbox now, and that has room for the stream. */
 int session_join(const char *token, const struct sandbox *, struct tunnel *, struct error *);
+
+/* The same for a stream that has been let in by other means. The sandbox is Ready. */
+int session_join_without_token(struct sandbox *, struct tunnel *, struct error *);
 
 /* Takes a tunnel that has not joined. */
 void session_leave(struct tunnel *);

@@ -3,12 +3,16 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "gateway/audit/entry.h"
 #include "gateway/child.h"
 #include "gateway/peer.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/link.h"
 
 #define MAX_MESSAGE (512 * KIB)
+
+/* Over all sandboxes: each is a process of the gateway's, outside of any sandbox's limits. */
+#define MAX_SERVERS 1024
 
 /* A server that has left this many sockets unread gets no more. */
 #define MAX_UNSENT_FDS 256
@@ -19,18 +23,34 @@ struct relayed {
     struct ssh_server *server;
     uint64_t id;
     struct link_stream stream;
+
+    struct audit_entry *audit; /* NULL once its record has ended */
+    bool is_command;
+    enum error_code outcome;
 };
 
 struct ssh_server {
     struct sandbox *sandbox;
+    const char *caller;
     struct child *process;
     struct peer *peer; /* NULL once it has gone */
     TAILQ_HEAD(, relayed) streams;
 };
 
+static size_t n_servers;
+
+static void
+end_record(struct relayed *relayed)
+{
+    const struct error error = { .code = relayed->outcome };
+
+    audit_end(take_pointer(&relayed->audit), error.code == ERROR_NONE ? NULL : &error);
+}
+
 static void
 release(struct relayed *relayed)
 {
+    end_record(relayed);
     link_close_stream(&relayed->stream);
     TAILQ_REMOVE(&relayed->server->streams, relayed, entry);
     free(relayed);
@@ -73,10 +93,23 @@ refuse(struct ssh_server *server, uint64_t id, const struct error *error)
 }
 
 static void
+note_outcome(struct relayed *relayed, const Link__Up *up)
+{
+    struct error failure = { .code = ERROR_NONE };
+
+    if (up->body_case == LINK__UP__BODY_FAILURE)
+        link_read_failure(up->failure, &failure);
+    if (up->body_case == LINK__UP__BODY_EXIT && relayed->is_command)
+        audit_set_exit(relayed->audit, up->exit->code, up->exit->timed_out, false);
+    relayed->outcome = failure.code;
+}
+
+static void
 supervisor_spoke(struct link_stream *stream, const Link__Up *up, struct frame_fds *fds)
 {
     struct relayed *relayed = CONTAINER_OF(stream, struct relayed, stream);
 
+    note_outcome(relayed, up);
     answer(relayed->server, relayed->id, *up, fds);
 }
 
@@ -101,6 +134,35 @@ share_pipes(const struct frame_fds *fds, struct error *error)
 }
 
 static void
+begin_record(struct relayed *relayed, const Link__Down *down, struct arena *arena)
+{
+    const struct ssh_server *server = relayed->server;
+
+    if (down->body_case == LINK__DOWN__BODY_EXEC) {
+        relayed->audit = audit_begin(down->exec->attach ? "SshAttach" : "SshExec", server->caller,
+                                     server->sandbox);
+        relayed->is_command = true;
+        audit_set_command(relayed->audit, server->sandbox, down->exec);
+    } else if (down->body_case == LINK__DOWN__BODY_DIAL) {
+        relayed->audit = audit_begin("SshForward", server->caller, server->sandbox);
+        audit_add_argument(relayed->audit, arena_printf(arena, "port=%u", down->dial->port));
+    } else {
+        relayed->audit = audit_begin("Sftp", server->caller, server->sandbox);
+    }
+    audit_save(relayed->audit);
+}
+
+static void
+count(struct relayed *relayed, const Link__Tally *tally)
+{
+    audit_count_input(relayed->audit, (struct slice){ tally->input.data, tally->input.len });
+    audit_count_unseen_input(relayed->audit, tally->more_input);
+    audit_count_output(relayed->audit, tally->output);
+    if (tally->last)
+        end_record(relayed);
+}
+
+static void
 open_stream(struct ssh_server *server, Link__Down down, struct frame_fds *fds)
 {
     cleanup_arena struct arena arena = { 0 };
@@ -111,12 +173,15 @@ open_stream(struct ssh_server *server, Link__Down down, struct frame_fds *fds)
         .server = server,
         .id = down.stream,
         .stream = { .received = supervisor_spoke, .lost = link_lost },
+        .outcome = ERROR_CANCELLED,
     };
     if (down.body_case == LINK__DOWN__BODY_EXEC)
         grant_add_placeholders(server->sandbox, down.exec, &arena);
+    begin_record(relayed, &down, &arena);
 
     if (share_pipes(fds, &error) < 0 ||
         link_open_stream(server->sandbox->link, &relayed->stream, &down, fds, &error) < 0) {
+        audit_end(relayed->audit, &error);
         refuse(server, relayed->id, &error);
         return;
     }
@@ -156,6 +221,10 @@ server_spoke(void *context, const void *message, struct frame_fds *fds)
         if (relayed != NULL)
             link_send(&relayed->stream, &down);
         break;
+    case LINK__DOWN__BODY_TALLY:
+        if (relayed != NULL && relayed->is_command)
+            count(relayed, down.tally);
+        break;
     case LINK__DOWN__BODY_RELEASE:
         if (relayed != NULL)
             release(relayed);
@@ -173,7 +242,7 @@ server_lost(void *context, UNUSED const struct error *error)
 }
 
 struct ssh_server *
-ssh_server_start(struct sandbox *sandbox, int *socket, struct error *error)
+ssh_server_start(struct sandbox *sandbox, const char *caller, int *socket, struct error *error)
 {
     static const struct peer_type program = {
         .incoming = &link__down__descriptor,
@@ -182,23 +251,33 @@ ssh_server_start(struct sandbox *sandbox, int *socket, struct error *error)
         .lost = server_lost,
     };
     int channels[2];
-    struct child *process = child_start("nacre-ssh", channels, COUNT(channels), error);
 
+    if (n_servers >= MAX_SERVERS) {
+        error_set(error, ERROR_RESOURCE_EXHAUSTED,
+                  "the gateway has %d SSH connections, which is the limit", MAX_SERVERS);
+        return NULL;
+    }
+
+    struct child *process = child_start("nacre-ssh", channels, COUNT(channels), error);
     if (process == NULL)
         return NULL;
 
     struct ssh_server *server = xmalloc(sizeof(*server));
-    *server = (struct ssh_server){ .sandbox = sandbox, .process = process };
+    *server = (struct ssh_server){ .sandbox = sandbox, .caller = caller, .process = process };
     TAILQ_INIT(&server->streams);
     server->peer = peer_open(channels[0], &program, server);
     *socket = channels[1];
+    n_servers++;
     return server;
 }
 
 void
 ssh_server_free(struct ssh_server *server)
 {
-    if (server != NULL)
-        hang_up(server);
+    if (server == NULL)
+        return;
+
+    hang_up(server);
+    n_servers--;
     free(server);
 }

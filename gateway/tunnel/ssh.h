@@ -10,9 +10,10 @@
 
 /*
  * Gives the socket that carries SSH, which closes when the server ends. The server must be freed
- * when the sandbox stops being Ready.
+ * when the sandbox stops being Ready, and the name of its caller must last until then.
  */
-struct ssh_server *ssh_server_start(struct sandbox *, int *socket, struct error *);
+struct ssh_server *ssh_server_start(struct sandbox *, const char *caller, int *socket,
+                                    struct error *);
 
 /* Kills the commands that are still running. Takes NULL. */
 void ssh_server_free(struct ssh_server *);

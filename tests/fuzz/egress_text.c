@@ -44,6 +44,9 @@ try_placeholders(struct arena *arena, const char *host, const char *text)
     fields_add(&request.fields, arena, "X-Key", text);
 
     int result = secrets_put_in(&url, &request, &plan, &ruling);
+    plan.body = (struct slice){ (const uint8_t *)text, strlen(text) };
+    if (result == 0)
+        result = secrets_put_in_body(&url, secrets_spelling_of(plan.body), &plan, &ruling);
     secrets_take_out(arena, &plan.head.fields);
     arena_free(&plan.arena);
     return result == 0 && plan.has_secret;
@@ -75,6 +78,8 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     (void)try_placeholders(&arena, "own.example.com", bearing);
     assert(!try_placeholders(&arena, "other.example.com", bearing));
+    assert(!try_placeholders(&arena, "other.example.com",
+                             arena_printf(&arena, "%sOPENSHELL-RESOLVE-ENV-KEY", text)));
     try_proxy(text);
     return 0;
 }

@@ -29,6 +29,6 @@ LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     assert(strstr(target->flattened, "/../") == NULL);
 
     bool matches = glob_match(target_decode_pattern(&arena, target->path), target->decoded, '/');
-    assert(matches || strchr(target->path, '[') != NULL);
+    assert(matches || strpbrk(target->path, "[{") != NULL);
     return 0;
 }

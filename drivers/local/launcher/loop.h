@@ -6,3 +6,6 @@
  * in a new mount namespace, so the mount and its loop device go when the sandbox's processes do.
  */
 void loop_mount_disk(void);
+
+/* If the disk is mounted anywhere, brings its file up to date, so that a copy of it is whole. */
+void loop_settle_disk(void);

@@ -17,6 +17,7 @@
 #include "base/options.h"
 #include "base/socket.h"
 #include "base/text.h"
+#include "drivers/local/launcher/copier.h"
 #include "drivers/local/launcher/loop.h"
 #include "drivers/local/launcher/namespaces.h"
 #include "drivers/local/launcher/report.h"
@@ -39,7 +40,9 @@ static const struct flag flags[] = {
     { .name = "cgroup-v1", .value = "FOLDER" },
     { .name = "cgroup-v2", .value = "FOLDER" },
     { .name = "memory-events", .value = "FILE" },
-    { .name = "try-as", .value = "UID" }, /* only find out whether namespaces work */
+    { .name = "try-as", .value = "UID" },  /* only find out whether namespaces work */
+    { .name = "copy", .value = "FOLDER" }, /* only copy: see copier.h */
+    { .name = "tree", .value = "NAME" },
     { 0 },
 };
 
@@ -222,6 +225,8 @@ main(int argc, char **argv)
 
     if (options_has(&options, "try-as"))
         try_namespaces(options_get(&options, "try-as"));
+    if (options_has(&options, "copy"))
+        copier_run(options_get(&options, "copy"), options_get(&options, "tree"));
     if (options_has(&options, "supervisor") && options_has(&options, "shared-memory"))
         run_sandbox(&options);
     die(MISUSE);

@@ -4,6 +4,7 @@
 #include <linux/sched.h>
 #include <linux/securebits.h>
 #include <net/if.h>
+#include <sched.h>
 #include <signal.h>
 #include <sys/fsuid.h>
 #include <sys/ioctl.h>
@@ -86,6 +87,16 @@ leave_root(uid_t uid, gid_t gid)
     (void)setfsuid(0);
 }
 
+/* Only root has a choice. */
+static void
+become_owner(uid_t *uid, gid_t *gid)
+{
+    if (geteuid() == 0)
+        leave_root(*uid, *gid);
+    *uid = geteuid();
+    *gid = getegid();
+}
+
 static void
 map_identity(uid_t uid, gid_t gid)
 {
@@ -115,12 +126,7 @@ namespaces_enter(uid_t uid, gid_t gid, int cgroup)
 {
     struct clone_args arguments = { .flags = NAMESPACES, .exit_signal = SIGCHLD };
 
-    if (geteuid() == 0) {
-        leave_root(uid, gid);
-    } else {
-        uid = geteuid();
-        gid = getegid();
-    }
+    become_owner(&uid, &gid);
 
     /* Being born in a cgroup is far quicker than moving there, which waits for an RCU period. */
     if (cgroup >= 0) {
@@ -175,4 +181,14 @@ namespaces_drop_capabilities(void)
         must(-1, "drop capability %lu", capability);
 
     must(prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L), "give up new privileges");
+}
+
+void
+namespaces_enter_as_owner(uid_t uid, gid_t gid)
+{
+    become_owner(&uid, &gid);
+    if (unshare(CLONE_NEWUSER) < 0)
+        die_forbidden("make one");
+    map_identity(uid, gid);
+    namespaces_become_user();
 }

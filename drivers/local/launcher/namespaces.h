@@ -18,3 +18,9 @@ void namespaces_open_low_ports(void);
 
 /* Leaves no capability that a program could start with or gain. */
 void namespaces_drop_capabilities(void);
+
+/*
+ * In place of all the above, for work on a sandbox's files: the caller itself becomes their owner,
+ * with every capability over them and none over anything else.
+ */
+void namespaces_enter_as_owner(uid_t uid, gid_t gid);

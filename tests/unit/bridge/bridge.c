@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 
 #include "base/file.h"
@@ -309,6 +310,53 @@ TEST(a_socket_that_writes_to_one_that_has_closed_is_cut_though_it_has_input_left
         continue;
     CU_ASSERT(errno == EPIPE || errno == ECONNRESET);
     close(ends[0]);
+    finish(&rig);
+}
+
+/* Returns false if the socket is cut before it has taken more than its far end can. */
+static bool
+stall(int fd)
+{
+    static const uint8_t bytes[CHANNEL_WINDOW * 3 / 2];
+
+    return send(fd, bytes, sizeof(bytes), MSG_NOSIGNAL) == sizeof(bytes);
+}
+
+TEST(sockets_that_nobody_reads_share_a_budget_and_the_link_outlasts_it)
+{
+    enum {
+        MOST = 4 * MAX_SOCKET_MEMORY / CHANNEL_WINDOW
+    };
+    static int far[MOST], near[MOST];
+    struct rlimit files;
+    struct rig rig;
+    size_t count = 0;
+
+    CU_ASSERT_FATAL(getrlimit(RLIMIT_NOFILE, &files) == 0);
+    files.rlim_cur = files.rlim_max;
+    CU_ASSERT_FATAL(setrlimit(RLIMIT_NOFILE, &files) == 0);
+    start(&rig, false);
+
+    for (bool is_whole = true; is_whole; count++) {
+        int ends[2];
+
+        CU_ASSERT_FATAL(count < MOST && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
+        say(&rig.supervisor, 0, LINK__UP__BODY_OUTBOUND, ends[1]);
+        far[count] = ends[0];
+        near[count] = hear(&rig.gateway, 0, LINK__UP__BODY_OUTBOUND);
+        is_whole = stall(far[count]);
+    }
+    CU_ASSERT(count > MAX_SOCKET_MEMORY / CHANNEL_WINDOW / 4);
+
+    /* What was held has not been touched. */
+    discard(near[0], CHANNEL_WINDOW * 3 / 2);
+    say(&rig.supervisor, 1, LINK__UP__BODY_EXIT, -1);
+    hear(&rig.gateway, 1, LINK__UP__BODY_EXIT);
+
+    while (count-- > 0) {
+        close(far[count]);
+        close(near[count]);
+    }
     finish(&rig);
 }
 

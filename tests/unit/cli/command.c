@@ -90,7 +90,7 @@ check_example(const char *example)
 static void
 check_command(const struct command *command)
 {
-    CU_ASSERT((command->run == NULL) != (command->children == NULL));
+    CU_ASSERT(command->run != NULL || command->children != NULL);
     CU_ASSERT_FATAL(command->examples != NULL && command->examples[0] != NULL);
 
     for (const char *const *example = command->examples; *example != NULL; example++)

@@ -20,8 +20,9 @@ start(void)
 static int
 add(const char *name, const char *key)
 {
-    struct registration gateway = { name, "https://127.0.0.1:9", "mtls", 9, false, "ca", "crt", key,
-                                    NULL };
+    struct registration gateway = {
+        name, "https://127.0.0.1:9", "mtls", 9, false, "ca", "crt", key, NULL, { 0 }
+    };
 
     return registry_write(&gateway, &error);
 }

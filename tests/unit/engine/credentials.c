@@ -98,6 +98,21 @@ TEST(a_registrys_helper_comes_before_the_store)
     ASSERT_TEXT(login_for("new.test/a"), "none");
 }
 
+TEST(a_helper_is_not_given_the_databases_password)
+{
+    save(DOCKER, "{\"credsStore\": \"nosy\"}");
+    save("docker-credential-nosy", "#!/bin/sh\n"
+                                   "printf '{\"Username\": \"%s\", \"Secret\": \"<%s>\"}' "
+                                   "\"$CLOUD_PROFILE\" \"$OPENSHELL_DB_URL$PGPASSWORD\"\n");
+    setenv("CLOUD_PROFILE", "work", true);
+    setenv("OPENSHELL_DB_URL", "postgres://me:hunter2@/db", true);
+    setenv("PGPASSWORD", "hunter2", true);
+
+    ASSERT_TEXT(login_for("python"), "work:<>");
+    unsetenv("OPENSHELL_DB_URL");
+    unsetenv("PGPASSWORD");
+}
+
 TEST(a_broken_login_is_named_but_not_shown)
 {
     save(DOCKER, " \n");

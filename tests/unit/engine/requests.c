@@ -21,6 +21,8 @@ struct scene {
 
     struct driver_sandbox sandbox;
     bool unadmitted; /* Podman's GPUs are admitted by files in /etc */
+
+    const char *start_refusal; /* if set, the container is there, and this answers its start */
 };
 
 static void
@@ -43,7 +45,9 @@ admit_and_create(const struct scene *scene, const struct driver_settings *settin
     sandbox.image = "image";
 
     int result = scene->unadmitted ? 0 : type->admit(driver, &job, &sandbox, error);
-    if (result == 0)
+    if (result == 0 && scene->start_refusal != NULL)
+        result = type->start(driver, &job, &sandbox, &(struct driver_link){ 0 }, error);
+    else if (result == 0)
         result = type->create(driver, &job, &sandbox, error);
 
     type->close(driver);
@@ -74,6 +78,10 @@ play(struct scene scene)
         { "GET /v4.0.0/libpod/info", 200, scene.info },
         { arena_printf(&arena, "GET %s/images/image/json", prefix), 200,
           "{\"Id\": \"1\", \"Os\": \"linux\", \"Architecture\": \"mips\"}" },
+        { arena_printf(&arena, "GET %s/containers/nacre-", prefix),
+          scene.start_refusal != NULL ? 200 : 404, "{}" },
+        { arena_printf(&arena, "POST %s/containers/nacre-" ID "/start", prefix), 500,
+          scene.start_refusal },
         { "POST ", 201, "{}" },
         { 0 },
     };
@@ -168,4 +176,13 @@ TEST(rootless_podman_limits_what_systemd_has_delegated)
     scene.sandbox.cpu_millicores = 500;
     cleanup_free char *said = play(scene);
     ASSERT_CONTAINS(said, "CPU limits cannot be had here");
+}
+
+TEST(a_task_that_a_killed_docker_left_is_named_with_the_remedy)
+{
+    cleanup_free char *said =
+        play((struct scene){ &docker_driver, "1.52", "1.44", .info = ABLE_DOCKER,
+                             .start_refusal = "{\"message\": \"task 0fc2: already exists\"}" });
+
+    ASSERT_CONTAINS(said, "task 0fc2: already exists; kill the containerd-shim");
 }

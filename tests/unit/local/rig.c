@@ -6,6 +6,7 @@
 #include "base/random.h"
 #include "drivers/local/layout.h"
 #include "drivers/local/process.h"
+#include "drivers/types.h"
 #include "tests/unit/local/tree.h"
 #include "tests/unit/unit.h"
 

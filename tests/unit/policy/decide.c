@@ -125,6 +125,15 @@ TEST(inspection_wins_where_endpoints_overlap)
     ASSERT_TEXT(connect_as(policy, CURL, "api.test", 443).rule, "a");
 }
 
+TEST(a_host_that_was_only_proposed_does_not_open_a_private_address)
+{
+    const struct compiled_policy *policy = compiled(
+        ENDPOINT("host: db.test, port: 443, advisor_proposed: true, provider_credentialed: true"));
+
+    ASSERT_TEXT(dial(policy, "db.test", 443, "1.0.0.1"), "");
+    ASSERT_CONTAINS(dial(policy, "db.test", 443, "10.0.0.1"), "list the address in allowed_ips");
+}
+
 TEST(a_private_address_needs_an_exact_host_or_allowed_ips)
 {
     const struct compiled_policy *policy = compiled(

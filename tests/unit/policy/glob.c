@@ -66,6 +66,42 @@ TEST(matching_agrees_with_backtracking)
     }
 }
 
+TEST(a_choice_matches_any_of_its_alternatives)
+{
+    CU_ASSERT(glob_match("/{issues,pulls}/*", "/pulls/1", '/'));
+    CU_ASSERT_FALSE(glob_match("/{issues,pulls}/*", "/issues,pulls/1", '/'));
+    CU_ASSERT(glob_match("/a{,/**}", "/a", '/') && glob_match("/a{,/**}", "/a/b/c", '/'));
+    CU_ASSERT(glob_match("/{**/a,b}", "/a", '/'));
+    CU_ASSERT_FALSE(glob_match("/x{**/a,b}", "/xa", '/'));
+    CU_ASSERT(glob_match("{a\\,b,[,}]}", "a,b", '/') && glob_match("{a\\,b,[,}]}", "}", '/'));
+    CU_ASSERT(glob_match("\\{a,b}", "{a,b}", '/'));
+    CU_ASSERT(glob_has_choice("/a{,b}") && !glob_has_choice("/\\{a,[{]b}"));
+}
+
+TEST(choices_agree_with_trying_each_combination)
+{
+    static const char *const pieces[] = { "a", "b", ".", "?", "a*b", ".**." };
+
+    for (int round = 0; round < 5000; round++) {
+        const char *text = random_text(pieces, 3, 6);
+        const char *part[6];
+        bool expected = false;
+
+        for (size_t i = 0; i < COUNT(part); i++)
+            part[i] = random_text(pieces, COUNT(pieces), 2);
+        for (size_t i = 0; i < 6; i++) {
+            const char *one =
+                arena_printf(&fixture_arena, "%s*.%s%s", part[i % 3], part[3], part[4 + i / 3]);
+
+            expected = expected || backtrack(one, text);
+        }
+
+        const char *all = arena_printf(&fixture_arena, "{%s,%s,%s}*.%s{%s,%s}", part[0], part[1],
+                                       part[2], part[3], part[4], part[5]);
+        CU_ASSERT_EQUAL(glob_match(all, text, '.'), expected);
+    }
+}
+
 static void
 count_visit(const void *item, void *visits)
 {

@@ -76,6 +76,19 @@ TEST(a_deny_rule_holds_for_every_spelling_of_its_path)
                     "deny rule POST /a%40b/*/x of rule web");
 }
 
+TEST(a_choice_allows_or_denies_each_of_its_paths)
+{
+    const char *allowing = ALLOWING("method: GET, path: '/{issues,a%2Cb}/*'");
+    const char *denying = DENYING("method: GET, path: '/{keys,admin/**}'");
+
+    ASSERT_VERDICT(allowing, "GET", "/issues/1", POLICY_ALLOW);
+    ASSERT_VERDICT(allowing, "GET", "/a,b/1", POLICY_ALLOW);
+    ASSERT_VERDICT(allowing, "GET", "/b/1", POLICY_DENY);
+    ASSERT_VERDICT(denying, "GET", "/%6beys", POLICY_DENY);
+    ASSERT_VERDICT(denying, "GET", "/admin/a/b", POLICY_DENY);
+    ASSERT_VERDICT(denying, "GET", "/issues", POLICY_ALLOW);
+}
+
 TEST(a_star_crosses_a_slash_only_to_deny)
 {
     ASSERT_VERDICT(ALLOWING("method: GET, path: /a/*"), "GET", "/a/b/c", POLICY_DENY);

@@ -49,7 +49,7 @@ TEST(a_malformed_shorthand_is_told_what_it_lacks)
         { shorthand_add_endpoint, "a.test:65536", "the port" },
         { shorthand_add_endpoint, "a.test:1:readonly", "read-only, read-write, full" },
         { shorthand_add_endpoint, "a.test:1:full:rest:enforced", "enforce, audit" },
-        { shorthand_add_endpoint, "a.test:1::::websocket-credential-rewrite", "allowed-ip" },
+        { shorthand_add_endpoint, "a.test:1::::rewrite", "allowed-ip" },
         { shorthand_remove_endpoint, "a.test:1:full", "nothing more" },
         { shorthand_add_allow, "a.test:1:GET", "METHOD:PATH" },
     };

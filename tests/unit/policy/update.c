@@ -184,8 +184,8 @@ TEST(a_merge_cannot_drop_a_field_that_is_not_enforced)
     const char *yaml = ENDPOINT("host: a.test, port: 1");
     NetworkPolicyRule *rule = parsed(yaml)->network_policies[0]->value;
 
-    rule->endpoints[0]->signing_region = "x";
-    ASSERT_CONTAINS(add_rule(yaml, "web", rule), "signing_region: Nacre does not enforce");
+    rule->endpoints[0]->token_grant_owner = "x";
+    ASSERT_CONTAINS(add_rule(yaml, "web", rule), "token_grant_owner: Nacre does not enforce");
 }
 
 TEST(a_rule_goes_with_its_last_port)
@@ -239,4 +239,17 @@ TEST(request_rules_need_one_inspected_endpoint_and_its_true_scope)
     ASSERT_CONTAINS(add_request_rule(two, "", true), "more than one endpoint");
     ASSERT_CONTAINS(add_request_rule(two, "git", true), "every binary of the rule git");
     ASSERT_CONTAINS(add_request_rule(two, "web", true), "deny_rules");
+}
+
+#define MCP(keys) \
+    ENDPOINT("host: a.test, port: 443, protocol: mcp, rules: [allow: {method: ping}]" keys)
+
+TEST(an_added_endpoint_brings_its_protocols_options_but_changes_none)
+{
+    const char *fuller = MCP(", mcp: {max_body_bytes: 9}, request_body_credential_rewrite: true");
+
+    ASSERT_POLICY(add(MCP(""), fuller), fuller);
+    ASSERT_POLICY(add(fuller, MCP(", mcp: {allow_all_known_mcp_methods: true}")), fuller);
+    ASSERT_CONTAINS(text_join(&fixture_arena, warnings.items, warnings.count, "\n"),
+                    "keeps its protocol's options");
 }

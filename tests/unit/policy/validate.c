@@ -69,7 +69,10 @@ TEST(each_bad_value_is_refused_for_its_own_reason)
         { ALLOW("method: 'GET,POST', path: /"), "not one HTTP method" },
         { ALLOW("method: GET, path: v1"), "can match no request" },
         { ALLOW("method: GET, path: '/a?b=c'"), "seems to hold a query" },
-        { ALLOW("method: GET, path: '/{a,b}'"), "is not supported" },
+        { ALLOW("method: GET, path: '/users/{id}'"), "write * for any name" },
+        { ALLOW("method: GET, path: '/{a,b'"), "braces hold one choice" },
+        { ALLOW("method: GET, path: '/{a,{b,c}}'"), "braces hold one choice" },
+        { ENDPOINT(REST "access: full, path: '/{v1,v2,v3}/**'"), "an endpoint for each" },
         { ALLOW("method: GET, path: '/[a'"), "unfinished [" },
         { ALLOW("method: GET, path: /, query: {a: {any: []}}"), "query.a: needs either" },
         { RULES "  web: {binaries: [{path: curl}]}", "not an absolute path" },
@@ -99,14 +102,6 @@ TEST(what_is_not_enforced_is_refused_by_name)
 {
     ASSERT_CONTAINS(refusal_of("version: 1\nnetwork_middlewares: {guard: {}}"),
                     "network_middlewares: Nacre does not enforce");
-    ASSERT_CONTAINS(refusal_of(ENDPOINT("protocol: mcp, mcp: {versions: [a]}")),
-                    "\"mcp\" is a protocol that Nacre does not enforce");
-    ASSERT_CONTAINS(refusal_of(ENDPOINT(REST "credential_binding: {provider: a}")),
-                    "credential_binding: Nacre does not enforce");
-    ASSERT_CONTAINS(refusal_of(ENDPOINT(REST "request_body_credential_rewrite: true")),
-                    "request_body_credential_rewrite: Nacre does not enforce");
-    ASSERT_CONTAINS(refusal_of(ALLOW("operation_type: query")),
-                    "operation_type: Nacre does not enforce");
 }
 
 TEST(a_message_meets_the_same_rules_as_a_file)
@@ -116,11 +111,11 @@ TEST(a_message_meets_the_same_rules_as_a_file)
 
     endpoint->credential_signing = "sigv4";
     ASSERT_CONTAINS(refusal_of_message(policy),
-                    "network_policies.web.endpoints[0].credential_signing: Nacre does not enforce");
+                    "network_policies.web.endpoints[0].credential_signing: needs signing_service");
     endpoint->enforcement = 7;
     ASSERT_CONTAINS(refusal_of_message(policy), "enforcement: 7 is not");
-    endpoint->protocol = "graphql";
-    ASSERT_CONTAINS(refusal_of_message(policy), "\"graphql\" is a protocol");
+    endpoint->protocol = "gopher";
+    ASSERT_CONTAINS(refusal_of_message(policy), "\"gopher\" is not one of");
 }
 
 TEST(a_field_from_a_later_release_is_refused)

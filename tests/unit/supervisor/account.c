@@ -45,6 +45,20 @@ TEST(the_policy_beats_the_image_which_beats_the_default)
     CU_ASSERT(chooses((struct account_request){ .user = "node", .group = "audio" }, 1000, 29));
 }
 
+TEST(a_snapshots_former_user_yields_only_to_a_folder_or_another_name)
+{
+    struct account_request request = { .image_user = "node", .former_uid = 55, .former_gid = 66 };
+
+    CU_ASSERT(chooses(request, 55, 66));
+    request.user = request.group = "sandbox";
+    CU_ASSERT(chooses(request, 55, 66));
+    request.user = "node";
+    CU_ASSERT(chooses(request, 1000, 997));
+    request.user = "sandbox";
+    request.own_uid = request.own_gid = 77;
+    CU_ASSERT(chooses(request, 77, 77));
+}
+
 TEST(an_images_root_or_unknown_user_is_not_honoured)
 {
     const char *const names[] = { "root", "0", "0:0", "toor", "ghost", ":", "4294967295", "-1" };

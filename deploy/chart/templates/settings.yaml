@@ -1,0 +1,7 @@
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "nacre.metadata" (list . .Release.Name) | nindent 2 }}
+data:
+  gateway.yaml: |
+    {{- include "nacre.settings" . | nindent 4 }}

@@ -1,0 +1,19 @@
+/*
+ * Keeps the event loop from waiting in close.
+ *
+ * A sandbox can hand over a socket that is set to linger, with bytes that nobody takes. Whoever
+ * closes it last then waits for as long as the sandbox chose. No check can prevent that: the sender
+ * may set the option later, or put the socket inside another, and the kernel itself closes those
+ * that a reader has no room for. But a signal ends the wait, and the socket is closed all the same.
+ * So while the loop has work, its thread gets a signal that does nothing, at short intervals.
+ */
+#pragma once
+
+#include <stdbool.h>
+
+#include "base/error.h"
+
+/* On the thread that is to be nudged. */
+int nudge_open(struct error *);
+
+void nudge_set(bool is_on);
