@@ -2,12 +2,14 @@
 
     gateway        a running Gateway (harness/gateway.py) that a file's tests share
     client, stub   the SDK's client and the raw stub for it
+    configured     makes it the active gateway of clients in the test's own process
     sandbox        a fresh sandbox on it, as the SDK's SandboxSession
     shared, ssh    a sandbox that a file's tests share, and OpenSSH's client for it
     new_gateway    makes Gateways for one test: new_gateway("--flag", env={...}).start()
     driver         the Driver of `gateway`: local, or each of DRIVERS under the every_driver mark
     docker_driver  and its like: a real engine, as an Engine (harness/engines.py)
     kubernetes_driver  a real cluster, as a Cluster (harness/cluster.py)
+    postgres       a real PostgreSQL, for several gateways (harness/replicas.py)
     network        a namespace for servers and a gateway (harness/network.py), shared by a file
     network_gateway  the running Gateway in it, on `driver`
     ends           both ends of connections from a sandbox of that gateway (harness/ends.py)
@@ -28,14 +30,16 @@ from harness.ends import Ends  # noqa: E402
 from harness.engines import engines_among, running_engine  # noqa: E402
 from harness.external import running_example  # noqa: E402
 from harness.gateway import Driver, Gateway  # noqa: E402
+from harness.machines import emulated  # noqa: E402
 from harness.network import Network  # noqa: E402
+from harness.replicas import Postgres  # noqa: E402
 from harness.tunnels import OpenSsh  # noqa: E402
 
 # Each has a fixture NAME_driver, which brings up what it needs and gives a Driver.
-DRIVERS = ["local", "docker", "podman", "podman_rootless", "external", "kubernetes"]
+DRIVERS = ["local", "docker", "podman", "podman_rootless", "external", "kubernetes", "vm"]
 
 # These are slow, or only an example, so they run only the tests that have a mark of their name.
-COSTLY_DRIVERS = ["external", "kubernetes"]
+COSTLY_DRIVERS = ["external", "kubernetes", "vm"]
 
 
 def pytest_configure(config):
@@ -54,8 +58,13 @@ def pytest_addoption(parser):
 def marked_drivers(config, test):
     """Those of the chosen drivers that the test's marks ask for, or None if it has no such mark."""
     chosen = config.getoption("--drivers").split(",")
+    quick = [name for name in chosen if name not in COSTLY_DRIVERS]
+    wants_both = config.getoption("--long") or test.get_closest_marker("both_podmans")
+    if "podman_rootless" in quick and not wants_both:
+        quick = [name for name in quick if name != "podman"]
+
     by_mark = {
-        "every_driver": [name for name in chosen if name not in COSTLY_DRIVERS],
+        "every_driver": quick,
         "every_engine": engines_among(chosen),
         "local_and_docker": [name for name in chosen if name in ("local", "docker")],
     } | {name: [name] if name in chosen else [] for name in COSTLY_DRIVERS}
@@ -145,6 +154,17 @@ def kubernetes_driver():
         yield cluster
 
 
+@pytest.fixture(scope="session")
+def vm_driver():
+    return emulated("debian")
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with contextlib.closing(Postgres()) as server:
+        yield server
+
+
 @pytest.fixture(scope="module")
 def driver(request):
     return request.getfixturevalue(getattr(request, "param", "local") + "_driver")
@@ -191,6 +211,12 @@ def new_gateway():
 @pytest.fixture
 def client(gateway):
     return gateway.client
+
+
+@pytest.fixture
+def configured(gateway, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", gateway.env["XDG_CONFIG_HOME"])
+    monkeypatch.delenv("OPENSHELL_GATEWAY", raising=False)
 
 
 @pytest.fixture

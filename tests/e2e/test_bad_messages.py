@@ -93,7 +93,13 @@ def test_a_call_with_no_message_is_invalid(send):
 
 @pytest.mark.parametrize(
     "method",
-    ["GetDraftPolicy", "ConnectSupervisor", "PeerRelay", "NoSuchMethod", "/no.such.Service/X"],
+    [
+        "SubmitPolicyAnalysis",
+        "ConnectSupervisor",
+        "PeerRelay",
+        "NoSuchMethod",
+        "/no.such.Service/X",
+    ],
 )
 def test_what_is_not_built_is_unimplemented(send, method):
     with refused(StatusCode.UNIMPLEMENTED, method.rpartition("/")[2]):

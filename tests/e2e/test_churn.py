@@ -71,9 +71,11 @@ def test_overlapping_and_cancelled_calls_leave_nothing_behind(gateway):
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda seed: churn(gateway.stub, seed), range(8)))
 
-    # A cancelled create may still be on its way. This call goes behind it.
-    gateway.stub.Health(pb.HealthRequest())
-    gateway.delete_sandboxes()
-    wait_until(lambda: descriptors() <= before, "the descriptors are closed")
-    assert list(gateway.state.rglob("????????-????-????-????-????????????")) == []
-    assert sh(gateway.create("a"), "echo hi") == "hi\n"
+    def is_clean():
+        """A cancelled create may arrive after any other call, so each look deletes anew."""
+        gateway.delete_sandboxes()
+        folders = gateway.state.rglob("????????-????-????-????-????????????")
+        return descriptors() <= before and not any(folders)
+
+    wait_until(is_clean, "the descriptors are closed and the folders gone")
+    assert sh(gateway.create(), "echo hi") == "hi\n"

@@ -173,7 +173,7 @@ def test_deletes_share_the_connection_at_once(stand_in):
     ],
 )
 def test_unusual_exec_streams(stand_in, events, status, size, words):
-    stand_in.ExecSandboxInteractive = lambda *_: (
+    stand_in.ExecSandbox = lambda *_: (
         pb.ExecSandboxEvent(stdout={"data": b"x" * event})
         if isinstance(event, int)
         else pb.ExecSandboxEvent(exit=event)
@@ -221,3 +221,59 @@ def test_create_sends_its_flags_shows_events_and_gives_the_cause_of_an_error(sta
     assert request.spec.resource_requirements.gpu.count == 2
     assert request.spec.command == ["sleep", "9"]
     assert request.annotations == {"nacre/driver": "d", "nacre/outlive-command": "true"}
+
+
+@pytest.mark.parametrize(
+    ("name", "image"), [("base", "mirror.test/all/base:latest"), ("debian:12", "debian:12")]
+)
+def test_a_bare_name_comes_from_the_community_registry(stand_in, name, image):
+    images = []
+
+    def create(request, _):
+        images.append(request.spec.template.image)
+        return pb.SandboxResponse(sandbox=sandbox("a"))
+
+    stand_in.CreateSandbox = create
+    stand_in.serve()
+    stand_in.env["OPENSHELL_COMMUNITY_REGISTRY"] = "mirror.test/all/"
+
+    assert stand_in.cli("sandbox", "create", "--from", name).returncode == 0
+    assert images == [image]
+
+
+@pytest.mark.parametrize(
+    ("command", "phase", "variable"),
+    [
+        ("create --name", pb.SANDBOX_PHASE_PROVISIONING, "OPENSHELL_PROVISION_TIMEOUT"),
+        ("stop", pb.SANDBOX_PHASE_STOPPING, "OPENSHELL_LIFECYCLE_TIMEOUT"),
+    ],
+)
+def test_a_variable_ends_the_wait_for_a_stuck_sandbox(stand_in, command, phase, variable):
+    done = threading.Event()
+
+    def reply(*_):
+        return pb.SandboxResponse(sandbox=sandbox("a", phase))
+
+    def watch(*_):
+        done.wait(100)
+        yield from ()
+
+    stand_in.CreateSandbox, stand_in.StopSandbox, stand_in.WatchSandbox = reply, reply, watch
+    stand_in.serve()
+    stand_in.stack.callback(done.set)
+    stand_in.env[variable] = "0"
+
+    result = stand_in.cli("sandbox", *command.split(), "a")
+    assert result.returncode == 1
+    assert f"no news of sandbox 'a' within {variable}" in result.stderr
+
+
+def test_the_insecure_variable_is_named_and_changes_nothing(stand_in):
+    stand_in.serve(Identity("CN=server", Identity("CN=stranger")))
+    usual = stand_in.cli("sandbox", "list")
+    stand_in.env["OPENSHELL_GATEWAY_INSECURE"] = "true"
+
+    result = stand_in.cli("sandbox", "list")
+    assert "OPENSHELL_GATEWAY_INSECURE has no effect" in result.stderr
+    assert result.returncode == 1
+    assert result.stderr.endswith(usual.stderr)

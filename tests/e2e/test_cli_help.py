@@ -38,21 +38,6 @@ def test_every_page_has_an_example_of_its_command(env):
     assert len(pending) > 20
 
 
-@pytest.mark.parametrize("group", ["sandbox", "gateway", "forward", "settings"])
-def test_it_knows_every_command_and_flag_of_nvidias(env, group):
-    def page(*path):
-        return run(env, programs.nvidia_cli("0.0.111"), group, *path, "--help").stdout
-
-    lines = [
-        [command, flag + "=1" * bool(value)]
-        for command in listed(page(), r"^  (\S+)")
-        for flag, value in re.findall(r"^ +(?:-\w, )?(--[\w-]+)( \[?<)?", page(command), re.M)
-    ]
-    assert len(lines) > 20
-    unknown = [line for line in lines if run(env, "openshell", group, *line, "-h").returncode]
-    assert unknown == []
-
-
 def test_it_is_installed_under_both_names(env, tmp_path):
     prefix = tmp_path / "prefix"
     programs.run(["cmake", "--install", programs.BIN.parent, "--prefix", prefix, "--component=cli"])
@@ -79,7 +64,7 @@ def test_it_goes_by_the_name_it_was_started_with(env):
         "sandbox create --approval-mode auto",
         "sandbox create --driver-config-json []",
         "sandbox upload a",
-        "gateway add https://gateway.invalid --oidc-issuer https://issuer.invalid",
+        "gateway add https://gateway.invalid --oidc-audience api",
         "sandbox create --forward web",
         "sandbox connect a --editor ed",
         "forward start 65536 a",
@@ -92,6 +77,20 @@ def test_a_wrong_command_line_gives_2_and_the_usage(env, line):
     result = run(env, "openshell", *line.split())
     assert (result.returncode, result.stdout) == (2, "")
     assert "Usage: openshell " in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("line", "named"),
+    [
+        ("policy prove --policy a.yaml --credentials b.yaml", "policy prove"),
+        ("provider create --name a --type google-vertex-ai --from-gcloud-adc", "--from-gcloud-adc"),
+        ("ssh-proxy --sandbox-id a --token b", "--token and --sandbox-id"),
+    ],
+)
+def test_what_only_nvidias_cli_does_is_refused_by_name(env, line, named):
+    result = run(env, "openshell", *line.split())
+    assert result.returncode == 2
+    assert re.search(f"{named} (is|are) refused", result.stderr)
 
 
 def test_with_no_gateway_it_says_how_to_get_one(env):

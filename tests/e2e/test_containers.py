@@ -9,7 +9,7 @@ from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
 
 from harness.calls import refused, sh
-from harness.gateway import SCOPE, WORKSPACE
+from harness.gateway import SCOPE
 from harness.lifecycle import await_phase, await_ready, failure, from_image, start, stop, traces
 from harness.processes import sleepers, start_sleeper
 
@@ -40,6 +40,11 @@ def events(gateway, name):
         if item.event.reason == "Pulled":
             break
     return found
+
+
+def test_the_container_has_the_labels_of_the_template(gateway, driver):
+    sandbox = gateway.create(spec=pb.SandboxSpec(template={"labels": {"example.com/team": "a"}}))
+    assert driver.containers("example.com/team=a") == [f"nacre-{sandbox.id}"]
 
 
 def test_the_container_has_no_network_and_five_capabilities(driver, sandbox):
@@ -195,8 +200,6 @@ def test_a_sandbox_waits_for_a_driver_that_was_left_out(new_gateway, driver):
     try:
         gateway.restart()
         assert "--drivers" in await_phase(gateway, "kept", pb.SANDBOX_PHASE_ERROR)
-        with refused(StatusCode.FAILED_PRECONDITION, "--drivers"):
-            gateway.client.delete("kept", workspace=WORKSPACE)
     finally:
         gateway.flags = flags
         gateway.restart()

@@ -11,7 +11,8 @@ from openshell._proto import openshell_pb2 as pb
 
 from harness.calls import exec_request, refused
 from harness.gateway import SCOPE, wait_until
-from harness.monitoring import fetch, free_ports
+from harness.monitoring import fetch
+from harness.ports import free_ports
 
 # Beyond the limit on a test, so that a gateway that waited it out would fail.
 FOR_EVER = "--drain-seconds=1000"

@@ -5,11 +5,38 @@ from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
 
 from harness.calls import python, refused, sh
-from harness.gateway import WORKSPACE
-from harness.lifecycle import limited, phase, start, stop, traces
-from harness.processes import sleepers, start_sleeper, status
+from harness.gateway import WORKSPACE, wait_until
+from harness.lifecycle import await_ready, limited, phase, start, stop, traces
+from harness.machines import machine_processes
+from harness.processes import sleepers, status, unique_seconds
 
-pytestmark = [pytest.mark.every_driver, pytest.mark.every_engine, pytest.mark.external]
+pytestmark = [
+    pytest.mark.every_driver,
+    pytest.mark.both_podmans,
+    pytest.mark.every_engine,
+    pytest.mark.external,
+    pytest.mark.kubernetes,
+    pytest.mark.vm,
+]
+
+
+def on_host(sandbox, seconds):
+    """The host's ids of what runs `sleep SECONDS`: that process, or the QEMU that it is in."""
+    qemu = machine_processes(sandbox.id).get("qemu-system-x86")
+    return [qemu] if qemu else sleepers(seconds)
+
+
+def command_lines(sandbox):
+    return sh(sandbox, "cat /proc/[0-9]*/cmdline; true")
+
+
+def start_sleeper(sandbox):
+    """Leaves a process in the background. Returns its argument and its id on the host."""
+    seconds = unique_seconds()
+    sh(sandbox, f"sleep {seconds} &")
+    wait_until(lambda: f"sleep\0{seconds}" in command_lines(sandbox), "the process runs")
+    [pid] = on_host(sandbox, seconds)
+    return seconds, pid
 
 
 def enforces(gateway, resource):
@@ -43,9 +70,11 @@ def test_a_command_has_no_privilege_no_network_and_no_link(sandbox):
     assert "0" not in seen["Uid"] + seen["Gid"]
     assert [int(seen[name][0], 16) for name in ("CapPrm", "CapEff", "CapAmb")] == [0, 0, 0]
     assert (seen["NoNewPrivs"], seen["Seccomp"]) == (["1"], ["2"])
+    inside = sh(sandbox, "grep -E '^(CapEff|NoNewPrivs|Seccomp):' /proc/self/status | cut -f 2")
+    assert [int(value, 16) for value in inside.split()] == [0, 1, 2]
     assert python(sandbox, "import socket; print(socket.if_nameindex())") == "[(1, 'lo')]\n"
     assert sh(sandbox, "find /dev /run /tmp /var -type s 2>/dev/null; true") == ""
-    assert sandbox.exec(["test", "-e", "/dev/nacre/link"]).exit_code == 1
+    assert sandbox.exec(["sh", "-c", "test -e /dev/nacre*/link"]).exit_code == 1
 
 
 def test_sandboxes_share_neither_files_nor_processes(gateway, sandbox):
@@ -55,18 +84,25 @@ def test_sandboxes_share_neither_files_nor_processes(gateway, sandbox):
     other = gateway.create()
 
     assert sh(other, "find /sandbox /tmp /dev/shm -name mine") == ""
-    assert seconds not in sh(other, "cat /proc/[0-9]*/cmdline; true")
+    assert seconds not in command_lines(other)
 
 
-def test_stop_ends_the_processes_and_start_finds_the_files(gateway, sandbox):
+def test_suspend_keeps_processes_stop_ends_them_and_start_finds_the_files(gateway, driver, sandbox):
     sh(sandbox, "echo one >/sandbox/file; echo two >/tmp/file")
     seconds, _ = start_sleeper(sandbox)
 
+    assert sandbox.suspend().phase == pb.SANDBOX_PHASE_SUSPENDED
+    assert sandbox.resume().phase == pb.SANDBOX_PHASE_READY
+    assert f"sleep\0{seconds}" in command_lines(sandbox)
+
     assert stop(gateway, sandbox) == stop(gateway, sandbox) == pb.SANDBOX_PHASE_STOPPED
-    assert sleepers(seconds) == []
+    assert on_host(sandbox, seconds) == []
     with refused(StatusCode.FAILED_PRECONDITION, "Stopped"):
         sandbox.exec(["true"])
 
+    if driver.name == "vm":  # An emulated boot can outlast the call's patience.
+        start(gateway, sandbox)
+        await_ready(gateway, sandbox.sandbox.name)
     assert start(gateway, sandbox) == start(gateway, sandbox) == pb.SANDBOX_PHASE_READY
     assert sh(sandbox, "cat /sandbox/file /tmp/file") == "one\ntwo\n"
 
@@ -82,7 +118,7 @@ def test_delete_leaves_nothing(gateway, driver, state):
         stop(gateway, sandbox)
     sandbox.delete()
 
-    assert sleepers(seconds) == []
+    assert on_host(sandbox, seconds) == []
     assert traces(gateway, driver, sandbox.id) == []
 
 
@@ -96,7 +132,8 @@ def test_a_command_killed_for_memory_says_so_and_the_sandbox_lives_on(gateway):
         assert "memory" in result.stderr
         assert python(sandbox, "print(len(b'x' * (16 << 20)))") == f"{16 << 20}\n"
         assert phase(gateway, sandbox) == pb.SANDBOX_PHASE_READY
-        assert sleepers(seconds) == [pid]
+        assert on_host(sandbox, seconds) == [pid]
+        assert seconds in command_lines(sandbox)
 
 
 def test_shared_memory_is_ample_but_cannot_take_all_of_a_limit(gateway, sandbox):

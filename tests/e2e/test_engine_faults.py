@@ -6,10 +6,12 @@ import pytest
 from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
 
+from harness import snapshots
 from harness.calls import refused
 from harness.engines import running_engine
 from harness.gateway import WORKSPACE, Gateway, wait_until
 from harness.lifecycle import await_ready, failure, traces
+from harness.schema import call
 
 pytestmark = pytest.mark.every_engine
 
@@ -84,3 +86,15 @@ def test_a_full_disk_is_named_and_other_sandboxes_work_on(gateway, driver, sandb
 
     assert sandbox.exec(["hello"]).stdout == "musl\n"
     assert gateway.create().exec(["hello"]).stdout == "musl\n"
+
+
+def test_a_snapshot_on_a_full_disk_is_named_and_leaves_nothing(gateway, driver, sandbox):
+    fill = "dd if=/dev/urandom of=file bs=1M count=10"
+    assert sandbox.exec(["sh", "-c", fill]).exit_code == 0
+
+    with refused(StatusCode.RESOURCE_EXHAUSTED, "no space left on device"):
+        call(gateway.channel(), "CreateSnapshot", sandbox=sandbox.sandbox.name, name="large")
+
+    assert snapshots.listed(gateway) == {}
+    wait_until(lambda: not snapshots.kept(gateway, driver), "nothing is left")
+    assert sandbox.exec(["rm", "file"]).exit_code == 0

@@ -194,6 +194,7 @@ def test_a_client_of_the_operators_ca_is_listed_and_revoked(new_gateway):
         call(channel, "Health")
 
 
+@pytest.mark.slow
 def test_a_client_in_use_renews_and_one_left_alone_expires(new_gateway):
     gateway = new_gateway("--certificate-lifetime", "10s").start()
     idle, busy = Client(gateway).join(), Client(gateway).join()

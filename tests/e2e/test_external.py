@@ -14,11 +14,22 @@ from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
 
 from examples import external_driver as example
+from harness import snapshots
 from harness.calls import refused, sh
 from harness.gateway import SCOPE, WORKSPACE, Gateway, wait_until
-from harness.lifecycle import await_phase, await_ready, failure, from_image, limited, start, stop
-from harness.monitoring import fetch, free_ports
-from harness.processes import supervisor_of
+from harness.lifecycle import (
+    await_phase,
+    await_ready,
+    failure,
+    folders,
+    from_image,
+    limited,
+    start,
+    stop,
+)
+from harness.monitoring import fetch
+from harness.ports import free_ports
+from harness.processes import sleepers, start_sleeper, supervisor_of
 
 pytestmark = pytest.mark.external
 
@@ -192,3 +203,26 @@ def watch_events(gateway, name):
 @pytest.mark.parametrize("flag", ["--drivers=external", "--compute-driver-socket=driver.sock"])
 def test_the_driver_and_its_socket_come_together(driver, new_gateway, flag):
     assert "--compute-driver-socket" in new_gateway(flag).fail_to_start()
+
+
+def test_what_a_removed_driver_had_can_be_deleted_and_is_swept_up_later(new_gateway, driver):
+    gateway = new_gateway().start()
+    kept, deleted = gateway.create("kept"), gateway.create("deleted")
+    seconds, _ = start_sleeper(deleted)
+    snapshots.take(gateway, deleted, "copy")
+
+    gateway.restart_with(*driver.flags)
+    with refused(StatusCode.FAILED_PRECONDITION, '"local"', "--drivers"):
+        start(gateway, kept)
+    gateway.cli("sandbox", "delete", "deleted")
+    gateway.cli("snapshot", "delete", "copy")
+
+    assert gateway.client.list_ids(workspace=WORKSPACE) == [kept.id]
+    assert snapshots.listed(gateway) == {}
+    assert f"sandbox {deleted.id} is deleted, but its processes and files stay" in gateway.log
+
+    gateway.restart_with("--drivers=local")
+    wait_until(lambda: not folders(gateway, deleted.id), "the sandbox is swept up")
+    wait_until(lambda: not snapshots.kept(gateway), "the snapshot is swept up")
+    assert sleepers(seconds) == []
+    assert sh(await_ready(gateway, "kept"), "echo hi") == "hi\n"

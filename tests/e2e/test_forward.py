@@ -17,8 +17,9 @@ from openshell._proto import openshell_pb2_grpc
 from harness.calls import refused, sh
 from harness.clients import Client
 from harness.gateway import SCOPE, WORKSPACE, wait_until
+from harness.ports import free_port
 from harness.processes import resident_bytes
-from harness.tunnels import Tunnel, dial, exchange, free_port, listens, new_token, start_echo
+from harness.tunnels import Tunnel, dial, exchange, listens, new_token, start_echo
 
 MIB = 1 << 20
 SERVE_ONCE = """

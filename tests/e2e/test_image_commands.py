@@ -62,7 +62,7 @@ def test_an_image_is_pulled_by_its_tag_or_its_digest(gateway, driver):
     assert f"{name}:latest" in names(gateway)
 
     pinned = driver.cli("image", "inspect", "--format={{index .RepoDigests 0}}", name).strip()
-    gateway.cli("image", "remove", name)
+    gateway.cli("image", "delete", name)
     assert gateway.create(spec=from_image(pinned)).exec(["pwd"]).stdout == "/sandbox\n"
 
 

@@ -90,6 +90,7 @@ def stream(gateway, sandbox, server, code):
     return server.requests[-1], memory
 
 
+@pytest.mark.slow
 def test_the_openai_package_streams_from_a_server_on_the_gateways_loopback(
     gateway, agent, servers, key
 ):
@@ -103,6 +104,7 @@ def test_the_openai_package_streams_from_a_server_on_the_gateways_loopback(
     assert files_holding(key, gateway.folder) == []
 
 
+@pytest.mark.slow
 def test_the_anthropic_package_streams_from_the_usual_server(gateway, agent, servers, key):
     create_provider(gateway, "ai", "anthropic", ANTHROPIC_API_KEY=key)
     set_route(gateway, "chosen", "ai")

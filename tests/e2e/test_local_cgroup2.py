@@ -90,7 +90,7 @@ def guest(tmp_path_factory):
         "-accel", "tcg", "-m", "1024", "-nodefaults", "-display", "none", "-no-reboot",
         "-serial", "stdio",
     ]  # fmt: skip
-    return ["qemu-system-x86_64", *flags, "-kernel", kernel, "-initrd", initrd]
+    return ["qemu-system-x86_64", *flags, "-kernel", f"{kernel}/vmlinuz", "-initrd", initrd]
 
 
 @pytest.mark.parametrize("caller", ["root", "user"])

@@ -13,7 +13,8 @@ from openshell._proto import openshell_pb2 as pb
 from harness.calls import refused
 from harness.gateway import SCOPE, Gateway, wait_until
 from harness.lifecycle import stop
-from harness.monitoring import fetch, free_ports, metric, samples
+from harness.monitoring import fetch, metric, samples
+from harness.ports import free_ports
 
 REQUESTS = "openshell_server_grpc_requests_total"
 DURATION = "openshell_server_grpc_request_duration_seconds"

@@ -1,5 +1,6 @@
 """What a sandbox can reach, as whom, and by which names."""
 
+import json
 import re
 
 import pytest
@@ -329,6 +330,44 @@ def test_datagrams_have_no_way_out(sandbox, plain):
         print(socket.socket(type=socket.SOCK_DGRAM).connect_ex((sys.argv[1], 80)))
     """
     assert python(sandbox, code, plain.address) == "101\n"
+
+
+def test_a_setting_has_decisions_written_as_ocsf_records(network_gateway, server):
+    folder = network_gateway.state / "ocsf"
+    folder.mkdir(exist_ok=True)
+    old = folder / "openshell-ocsf.2020-01-01.log"
+    old.touch()
+
+    gets = [{"allow": {"method": "GET", "path": "/**"}}]
+    spec = allowing({"host": HOST, "port": 443, "protocol": "rest", "rules": gets})
+    quiet, sandbox = network_gateway.create(), network_gateway.create(spec=spec)
+    setting = ["--key", "ocsf_json_enabled", "--value", "true"]
+    network_gateway.cli("settings", "set", sandbox.sandbox.name, *setting, release="0.0.111")
+
+    assert status_of(quiet, URL) == 403
+    logged(network_gateway, quiet, "DENIED")
+    assert status_of(sandbox, URL) == 200
+    assert status_of(sandbox, "https://denied.example.com/") == 403
+    sandbox.exec(["getent", "hosts", "hidden.example.com"])
+
+    def records():
+        lines = "".join(path.read_text() for path in folder.glob("*.log") if path != old)
+        found = [json.loads(line) for line in lines.split("\n")[:-1]]
+        by_kind = {(record["class_uid"], record["action"]): record for record in found}
+        return by_kind.keys() >= set(kinds) and (found, by_kind)
+
+    kinds = [(4002, "Allowed"), (4001, "Denied"), (4003, "Denied")]
+    found, by_kind = wait_until(records, "all are written")
+    request, connection, lookup = (by_kind[kind] for kind in kinds)
+
+    assert {record["container"]["uid"] for record in found} == {sandbox.id}
+    assert (request["type_uid"], request["firewall_rule"]) == (400203, {"name": "test"})
+    assert request["http_request"]["url"]["hostname"] == HOST
+    assert connection["dst_endpoint"] == {"domain": "denied.example.com", "port": 443}
+    assert connection["actor"]["process"]["name"] == "/usr/bin/curl"
+    assert connection["status_detail"] in connection["message"]
+    assert lookup["query"]["hostname"].startswith("hidden.example.com")
+    assert not old.exists()
 
 
 def test_decisions_reach_watchers_and_nvidias_cli(network_gateway, server):

@@ -157,6 +157,7 @@ def test_pip_install(sandbox, index, way):
 
 
 @each_way
+@pytest.mark.slow
 def test_npm_install(sandbox, runtimes, registry, way):
     options = f"--silent --no-audit --no-update-notifier --cache cache --registry {registry}"
     script = f"cd $(mktemp -d) && npm install {options} greeting && node -r greeting -e ''"

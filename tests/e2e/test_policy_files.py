@@ -73,9 +73,9 @@ FAULTS = {
     ),
     "duplicate key": (CLEAN.replace("  git:", "  api:"), ["policy.yaml:15", "api"]),
     "alias bomb": (BOMB, ["policy.yaml:", "alias"]),
-    "unenforced field": (
+    "signing with no protocol": (
         CLEAN.replace("tls: skip", "credential_signing: sigv4"),
-        ["policy.yaml:21", "credential_signing", "does not enforce"],
+        ["policy.yaml:21", "credential_signing", "protocol: rest"],
     ),
     "every host": (CLEAN.replace("*.example.org", "*"), ["policy.yaml:22", "endpoints[1].host"]),
     "a whole domain": (CLEAN.replace("*.example.org", "*.com"), ["policy.yaml:22", "*.com"]),
@@ -211,8 +211,8 @@ def test_the_global_policy_and_settings_through_each_cli(gateway, clean, release
     cli(f"settings delete {clean} --key {key}")
     assert setting() == {"value": "<unset>", "scope": "unset"}
 
-    lacking = cli(f"settings set {clean} --key ocsf_json_enabled --value true", check=False)
-    assert (lacking.returncode, "OCSF" in lacking.stderr) == (1, True)
+    lacking = cli(f"settings set {clean} --key proposal_approval_mode --value auto", check=False)
+    assert (lacking.returncode, "only be manual" in lacking.stderr) == (1, True)
 
 
 def test_rules_that_only_audit_draw_a_warning(gateway, sandbox):

@@ -10,10 +10,12 @@ from openshell._proto import sandbox_pb2
 
 from harness.calls import refused, sh
 from harness.gateway import SCOPE, WORKSPACE
+from harness.network import allowing
 from harness.policies import config, rules, update, update_request
 
 PROVIDER_RULES = "providers_v2_enabled"
 TRUE = {"bool_value": True}
+READ_ONLY = "NETWORK_ACCESS_PRESET_READ_ONLY"
 
 
 @pytest.fixture
@@ -107,14 +109,17 @@ def test_updates_that_meet_a_deletion_are_all_answered(gateway, stub):
         ({"policy": rules(), "setting_key": PROVIDER_RULES}, "exactly one of"),
         ({"policy": rules(), "delete_setting": True}, "setting_key"),
         ({"policy": rules("*.com")}, "endpoints[0].host"),
-        ({"policy": rules("a.test", protocol="graphql")}, "enforce"),
+        ({"policy": rules("a.test", protocol="gopher")}, "is not one of"),
         ({"policy": rules("_provider_x.test")}, "provider adds"),
         ({"policy": {"version": 1, "process": {"run_as_user": "5"}}}, "live sandbox"),
         ({"policy": {"version": 1, "filesystem": {"read_only": ["/root"]}}}, "live sandbox"),
         ({"merge_operations": [adding("a.test"), adding("*.com")]}, "host"),
         ({"policy": rules("a.test"), "annotations": {"nacre/driver": "x"}}, "at creation"),
         ({"setting_key": "providers_v2_enable", "setting_value": TRUE}, "did you mean"),
-        ({"setting_key": "ocsf_json_enabled", "setting_value": TRUE}, "can only be false"),
+        (
+            {"setting_key": "agent_policy_proposals_enabled", "setting_value": TRUE},
+            "can only be false",
+        ),
         ({"setting_key": PROVIDER_RULES, "setting_value": {"int_value": 1}}, "bool_value"),
         ({"setting_key": PROVIDER_RULES}, "bool_value"),
         ({"setting_key": "policy", "delete_setting": True}, "policy commands"),
@@ -233,3 +238,27 @@ def test_a_global_setting_wins_and_locks_until_it_is_deleted(stub, name):
 
     assert update(stub, "", setting_key=PROVIDER_RULES, delete_setting=True).deleted
     assert held() == (True, sandbox_pb2.SETTING_SCOPE_SANDBOX)
+
+
+@pytest.mark.parametrize(
+    ("reach", "words"),
+    [
+        ({"any_binary": True}, "every binary of"),
+        ({"binaries": [{"path": "/bin/other"}]}, "every binary of"),
+        ({"any_binary": True, "binaries": [{"path": "/bin/other"}]}, "either"),
+    ],
+)
+def test_a_target_that_misstates_its_binaries_is_refused(gateway, reach, words):
+    endpoint = {"host": "a.test", "port": 443, "protocol": "rest", "access": READ_ONLY}
+    sandbox = gateway.create(spec=allowing(endpoint))
+    addition = {
+        "target": {"host": "a.test", "ports": [443], **reach},
+        "rules": [{"allow": {"method": "POST", "path": "/a"}}],
+    }
+    request = pb.UpdateConfigRequest(
+        workspace_scope=SCOPE,
+        sandbox=sandbox.sandbox.name,
+        merge_operations=[{"add_allow_rules": addition}],
+    )
+    with refused(StatusCode.INVALID_ARGUMENT, words):
+        gateway.stub.UpdateConfig(request)

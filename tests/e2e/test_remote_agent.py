@@ -79,10 +79,12 @@ def test_it_passes_the_standard_suite(agent, machine):
     remote = copy.copy(agent.gateway)
     remote.env = agent.env
 
-    outcomes = machine.inside(remote.pytest, "0.0.72", "langchain_standard.py", "-p", "asyncio")
+    suite = "langchain_standard.py::TestAdapter"
+    outcomes = machine.inside(remote.pytest, "0.0.72", suite, "-p", "asyncio")
     assert outcomes == {"passed": 86}
 
 
+@pytest.mark.slow
 def test_a_link_that_drops_every_packet_ends_the_command(agent, stranded):
     wait_until(lambda: not sleepers(stranded.seconds), "the command is ended", timeout=90)
     wait_until(lambda: descriptors(agent.gateway) <= stranded.before, "all that it held is closed")

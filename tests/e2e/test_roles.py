@@ -23,21 +23,34 @@ NEEDS = {
         Health GetGatewayInfo GetCurrentUser RenewClient CheckHost ListImages
         GetWorkspace ListWorkspaces ListWorkspaceMembers
         CreateSandbox GetSandbox ListSandboxes StartSandbox StopSandbox DeleteSandbox
-        WatchSandbox GetSandboxLogs ExecSandbox ExecSandboxInteractive
+        WatchSandbox GetSandboxLogs ExecSandbox ExecSandboxInteractive RenewSandbox
+        SuspendSandbox ResumeSandbox UpdateSandbox BeginRootfsTarStaging
         UpdateConfig GetSandboxConfig GetGatewayConfig GetSandboxPolicyStatus ListSandboxPolicies
         ExplainPolicy CreateSshSession RevokeSshSession ForwardTcp
+        ExposeService GetService ListServices DeleteService
         GetProvider ListProviders ListSandboxProviders AttachSandboxProvider DetachSandboxProvider
-        GetInferenceRoute GetClusterInference
+        ListProviderProfiles GetProviderProfile LintProviderProfiles
+        GetProviderRefreshStatus GetSandboxProviderStatus
+        GetInferenceRoute GetClusterInference GetDraftPolicy GetDraftHistory
+        CreateSnapshot ListSnapshots DeleteSnapshot ForkSandbox
+        GetSandboxTemplate ListSandboxTemplates
         Stat List Read ReadTree Write Remove
     """,
     "workspace admin": """
         AddWorkspaceMember RemoveWorkspaceMember
+        CreateSandboxTemplate DeleteSandboxTemplate
         CreateProvider UpdateProvider DeleteProvider
+        ConfigureProviderRefresh RotateProviderCredential DeleteProviderRefresh
         SetInferenceRoute SetClusterInference DeleteInferenceRoute
+        ApproveDraftChunk ApproveAllDraftChunks RejectDraftChunk
+        EditDraftChunk UndoDraftChunk ClearDraftChunks
     """,
     "admin": """
         InviteClient ListClients RevokeClient CreateWorkspace DeleteWorkspace
+        ListApprovals WatchApprovals DecideApproval
         PullImage LoadImage BuildImage RemoveImage
+        ReadAudit VerifyAudit
+        ImportProviderProfiles UpdateProviderProfiles DeleteProviderProfile GetProviderCredentials
     """,
 }
 LEAST_ROLE = {name: role for role, names in NEEDS.items() for name in names.split()}
@@ -98,7 +111,7 @@ def naming(message, workspace, sandbox):
             fields[field.name] = sandbox
         elif field.name in ("start", "init", "target") and field.message_type:
             fields[field.name] = naming(field.message_type, workspace, sandbox)
-        elif field.name == "command":
+        elif field.name == "command" and not field.message_type:
             fields[field.name] = ["true"]
     return fields
 

@@ -14,6 +14,7 @@ from grpc import StatusCode
 from openshell._proto import datamodel_pb2
 from openshell._proto import openshell_pb2 as pb
 
+from harness.approvals import Agent
 from harness.calls import Output, exec_request, refused, sh
 from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.processes import sleepers, start_sleeper
@@ -179,11 +180,14 @@ def test_errors_carry_a_reason_for_programs(client):
     ("spec", "culprit"),
     [
         ({"template": {"runtime_class_name": "kata"}}, "runtime_class_name"),
+        ({"template": {"labels": {"team": "blue"}}}, "template.labels"),
+        ({"template": {"labels": {"nacre.sandbox": "another"}}}, "reserved"),
+        ({"template": {"annotations": {"note": "any"}}}, "template.annotations"),
         ({"template": {"agent_socket": "/tmp/agent"}}, "agent_socket"),
         ({"template": {"driver_config": {"a": 1}}}, "driver_config"),
         ({"template": {"resources": {"limits": {"hugepages": "1"}}}}, "resources"),
         ({"resource_requirements": {"gpu": {"count": 1}}}, "gpu"),
-        ({"restart_policy": "SANDBOX_RESTART_POLICY_ALWAYS"}, "restart_policy"),
+        ({"restart_policy": 9}, "restart_policy"),
         ({"providers": ["no-such-provider"]}, "provider"),
     ],
 )
@@ -193,6 +197,14 @@ def test_what_would_not_be_enforced_is_refused(client, spec, culprit):
 
     assert culprit in caught.value.details().lower()
     assert names(client) == []
+
+
+@pytest.mark.parametrize(
+    "marks", [{"labels": {"a": "b"}}, {"annotations": {"a": "b"}}, {"runtime_class_name": "runc"}]
+)
+def test_only_an_admin_marks_a_container_or_pod(gateway, marks):
+    with Agent(gateway).sdk() as client, refused(StatusCode.PERMISSION_DENIED, "admin"):
+        client.create(workspace=WORKSPACE, spec=pb.SandboxSpec(template=marks))
 
 
 def test_a_spec_field_from_a_later_release_is_refused(client):

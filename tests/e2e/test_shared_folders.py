@@ -56,6 +56,8 @@ def check_sharing(gateway, folder, *flags):
     (reference / "table").write_text("42\n")
     mounts = ["--mount", f"{folder}:/sandbox", "--mount", f"{reference}:/home/me/data:ro"]
     sandbox = create(gateway, "sharing", *mounts, *flags)
+    shown = gateway.cli("sandbox", "get", "sharing").stdout.splitlines()
+    assert f"      {reference}:/home/me/data:ro" in shown
 
     script = """cat note /home/me/data/table; echo more >> note; mkdir out; echo hi > out/new
                 touch /home/me/data/no || echo read-only; chmod u+s out/new || echo plain"""
@@ -73,6 +75,7 @@ def check_sharing(gateway, folder, *flags):
 
 
 @pytest.mark.every_driver
+@pytest.mark.both_podmans
 def test_both_sides_see_one_folder_whose_files_stay_their_owners(gateway, folder):
     check_sharing(gateway, folder)
 
@@ -151,6 +154,13 @@ def test_no_folder_may_hold_state_keys_or_an_engines_socket(gateway, folder):
     private = [gateway.folder, gateway.state / "tls", gateway.config.parent, gateway.keys]
     for host in [*private, folder, folder.parent / "alias"]:
         assert "no sandbox may reach" in refusal(gateway, f"{host}:/data:ro")
+
+
+def test_the_usual_folders_are_guarded_by_a_gateway_that_uses_others(gateway):
+    for usual in (".config", ".local/state"):
+        (gateway.folder / usual / "openshell").mkdir(parents=True)
+
+        assert "no sandbox may reach" in refusal(gateway, f"{gateway.folder / usual}:/data:ro")
 
 
 def test_a_bad_mount_says_why(gateway, folder):

@@ -15,13 +15,15 @@ from pathlib import Path
 import pytest
 from grpc import StatusCode
 from openshell._proto import openshell_pb2 as pb
+from openshell._proto import openshell_pb2_grpc
 
 from harness import programs
 from harness.calls import refused, sh
 from harness.gateway import wait_until
-from harness.processes import sleepers, status, unique_seconds
+from harness.ports import free_port
+from harness.processes import helpers, sleepers, status, unique_seconds
 from harness.terminal import Terminal
-from harness.tunnels import OpenSsh, Tunnel, dial, exchange, free_port, listens, start_echo
+from harness.tunnels import OpenSsh, Tunnel, dial, exchange, listens, start_echo
 
 MIB = 1 << 20
 
@@ -200,6 +202,37 @@ def test_connections_are_limited_and_leave_nothing_behind(gateway, stub, sandbox
 
     wait_until(lambda: descriptors() <= before and not servers(gateway), "all is freed")
     assert OpenSsh(gateway, sandbox).run("echo room").stdout == "room\n"
+
+
+@pytest.mark.long
+@pytest.mark.timeout(600)
+def test_connections_over_all_sandboxes_are_limited(new_gateway):
+    gateway = new_gateway().start()
+    *full, last = [gateway.create() for _ in range(17)]
+
+    with contextlib.ExitStack() as stack:
+        for sandbox in full:
+            stub = openshell_pb2_grpc.OpenShellStub(gateway.channel())
+            for tunnel in [stack.enter_context(Tunnel(stub, sandbox)) for _ in range(64)]:
+                assert tunnel.receive()
+        with Tunnel(stub, last) as tunnel, refused(StatusCode.RESOURCE_EXHAUSTED, "1024 SSH"):
+            tunnel.receive()
+
+    wait_until(lambda: not helpers(gateway, "nacre-ssh"), "all have ended")
+    assert OpenSsh(gateway, last).run("echo room").stdout == "room\n"
+
+
+@pytest.mark.long
+def test_only_a_client_that_never_logs_in_is_timed_out(stub, shared, ssh):
+    with ssh.start("cat") as idle:
+        idle.stdin.write(b"before\n")
+        assert idle.stdout.readline() == b"before\n"
+
+        with Tunnel(stub, shared) as silent:
+            assert b"".join(frame.data for frame in silent.call).startswith(b"SSH-2.0")
+
+        idle.stdin.write(b"after\n")
+        assert idle.stdout.readline() == b"after\n"
 
 
 def test_it_works_for_a_gateway_without_root(new_gateway):

@@ -16,19 +16,12 @@ from harness import programs
 from harness.calls import refused
 from harness.certificates import Identity
 from harness.gateway import WORKSPACE
+from harness.ports import free_ports
 
 HEALTH = """
     import openshell
     print(openshell.SandboxClient.from_active_cluster().health().status)
 """
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as stack:
-        servers = [
-            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
-        ]
-        return [server.getsockname()[1] for server in servers]
 
 
 def metadata(gateway):

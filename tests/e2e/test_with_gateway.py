@@ -33,3 +33,17 @@ def test_it_runs_a_command_and_cleans_up_quietly():
 @pytest.mark.usefixtures("docker_driver")  # For its rules on when Docker is tested.
 def test_it_brings_up_an_engine():
     check_with_gateway("docker")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+@pytest.mark.usefixtures("vm_driver")
+def test_it_boots_a_guest():
+    check_with_gateway("vm")
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(300)
+@pytest.mark.usefixtures("kubernetes_driver")
+def test_it_runs_sandboxes_in_a_cluster():
+    check_with_gateway("kubernetes")

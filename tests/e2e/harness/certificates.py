@@ -11,12 +11,13 @@ from cryptography.hazmat.primitives.asymmetric import ec
 class Identity:
     """A key and its certificate, in PEM as `key` and `certificate`. With no issuer it is a CA."""
 
-    def __init__(self, subject, issuer=None, days=(-1, 1)):
+    def __init__(self, subject, issuer=None, days=(-1, 1), names=()):
         self.subject = x509.Name.from_rfc4514_string(subject)
         self.private = ec.generate_private_key(ec.SECP256R1())
         signer = issuer or self
         start, end = (datetime.datetime.now(datetime.UTC) + datetime.timedelta(n) for n in days)
         loopback = [x509.DNSName("localhost"), x509.IPAddress(ipaddress.ip_address("127.0.0.1"))]
+        hosts = [*loopback, *map(x509.DNSName, names)]
 
         self.certificate = (
             x509.CertificateBuilder()
@@ -27,7 +28,7 @@ class Identity:
             .not_valid_before(start)
             .not_valid_after(end)
             .add_extension(x509.BasicConstraints(issuer is None, None), critical=True)
-            .add_extension(x509.SubjectAlternativeName(loopback), critical=False)
+            .add_extension(x509.SubjectAlternativeName(hosts), critical=False)
             .sign(signer.private, hashes.SHA256())
             .public_bytes(serialization.Encoding.PEM)
         )

@@ -25,7 +25,9 @@ from harness.doors import Door
 from harness.gateway import NETWORK_VARIABLE, Driver
 
 RIG = programs.ROOT / "tests/rigs/cluster"
+SUPERVISOR_IMAGE = programs.BIN.parent / "images/nacre-supervisor.tar"
 NODE = "10.97.0.1"
+SPARE_PORT = 6444  # of the API server that the rig's `start` runs
 SANDBOX_KINDS = "pods,persistentvolumeclaims,secrets"
 
 # The first use installs Kubernetes and makes a Debian image.
@@ -41,6 +43,11 @@ class Cluster(Driver):
     @property
     def kubeconfig(self):
         return self.folder / "kubeconfig"
+
+    @property
+    def token(self):
+        """The administrator's."""
+        return (self.folder / "tokens.csv").read_text().partition(",")[0]
 
     @property
     def network(self):
@@ -95,12 +102,15 @@ def running_cluster():
     cluster.rig("up")
     cluster.kubectl("create", "namespace", cluster.namespace)
 
-    cluster.supervisor_image = "localhost/nacre-supervisor"
+    cluster.supervisor_image = cluster.load_archive(SUPERVISOR_IMAGE)
     cluster.env[NETWORK_VARIABLE] = cluster.network
     cluster.flags = (
         *("--drivers", "kubernetes", "--kubeconfig", str(cluster.kubeconfig)),
         *("--sandbox-namespace", cluster.namespace, "--sandbox-image", "localhost/debian"),
         *("--supervisor-image", cluster.supervisor_image, "--link-port", "0"),
+        # The node has none, which each gateway would take seconds to find out.
+        "--pod-user-namespace=never",
+        "--pod-schedule-seconds=3",
     )
     try:
         yield cluster

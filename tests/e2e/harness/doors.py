@@ -2,7 +2,7 @@
 
 import concurrent.futures
 import contextlib
-import os
+import ctypes
 import socket
 import socketserver
 import threading
@@ -19,7 +19,7 @@ def relay(one, other):
             sink.shutdown(socket.SHUT_WR)
 
     with one, other:
-        for end in (one, other):
+        for end in (each for each in (one, other) if each.family != socket.AF_UNIX):
             end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         back = threading.Thread(target=copy, args=(other, one), daemon=True)
         back.start()
@@ -32,7 +32,9 @@ def within(namespace, function, *arguments, **options):
 
     def call():
         with open(namespace) as file:
-            os.setns(file, os.CLONE_NEWNET)
+            # The system's Python, which runs tests/rigs/door.py, may be too old for os.setns.
+            if ctypes.CDLL(None, use_errno=True).setns(file.fileno(), 0) < 0:
+                raise OSError(ctypes.get_errno(), f"cannot enter {namespace}")
         return function(*arguments, **options)
 
     with concurrent.futures.ThreadPoolExecutor(1) as thread:

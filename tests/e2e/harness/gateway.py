@@ -29,6 +29,9 @@ SUITES = programs.ROOT / "tests/e2e/suites"
 # Among a gateway's variables: the path of a network namespace for it to run in.
 NETWORK_VARIABLE = "NACRE_TEST_NETWORK"
 
+# Also among them: the path of an image's archive, which is loaded when the gateway first starts.
+IMAGE_VARIABLE = "NACRE_TEST_IMAGE"
+
 
 @dataclasses.dataclass
 class Driver:
@@ -66,7 +69,7 @@ class Gateway:
         self.process = None
         self._log = self.folder / "gateway.log"
         self._log.touch()
-        self._identity = {}
+        self.identity = {}
         self._has_served = False
         self._connections = contextlib.ExitStack()
 
@@ -79,11 +82,12 @@ class Gateway:
             "XDG_CONFIG_HOME": str(self.folder / "config"),
             "XDG_STATE_HOME": str(self.folder / "state"),
             "UBSAN_OPTIONS": "print_stacktrace=1",
+            "TSAN_OPTIONS": f"suppressions={programs.ROOT}/tests/tsan-suppressions",
         } | (env or {})
 
         if ordinary_user and os.geteuid() == 0:
             self.bin = shutil.copytree(programs.BIN, self.folder / "bin")
-            self._identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
+            self.identity = {"user": NOBODY, "group": NOBODY, "extra_groups": []}
             os.chown(self.folder, NOBODY, NOBODY)
 
     @property
@@ -102,7 +106,7 @@ class Gateway:
                 stderr=log,
                 cwd=self.folder,
                 env=self.env,
-                **self._identity,
+                **self.identity,
             )
 
         wait_until(
@@ -112,19 +116,22 @@ class Gateway:
         return self.log[before:]
 
     def start(self):
-        """Sets `endpoint`, `port`, `client` (the SDK's) and `stub` (raw) anew."""
+        """Sets `endpoint`, `port`, `client` (the SDK's), `stub` (raw) and its `connection` anew."""
         log = self.launch()
         listening = re.search(r"listening on https://(\S+:(\d+))", log)
         assert listening, f"the gateway did not start:\n{log}"
 
-        self._has_served = True
+        is_first, self._has_served = not self._has_served, True
         self.endpoint, self.port = listening[1].replace("0.0.0.0", "127.0.0.1"), int(listening[2])
         self.keys = self.registration / "mtls"
         tls = openshell.TlsConfig(*(self.keys / name for name in ("ca.crt", "tls.crt", "tls.key")))
         self.client = self._connections.enter_context(
             openshell.SandboxClient(self.endpoint, tls=tls)
         )
-        self.stub = openshell_pb2_grpc.OpenShellStub(self.channel())
+        self.connection = self.channel()
+        self.stub = openshell_pb2_grpc.OpenShellStub(self.connection)
+        if is_first and IMAGE_VARIABLE in self.env:
+            self.cli("image", "load", self.env[IMAGE_VARIABLE])
         return self
 
     def fail_to_start(self):
@@ -188,13 +195,13 @@ class Gateway:
         command = [programs.client_python(release), "-c", textwrap.dedent(code), *arguments]
         return json.loads(programs.run(command, env=self.env).stdout or "null")
 
-    def pytest(self, release, suite, *arguments):
+    def pytest(self, release, suite, *arguments, timeout=600):
         """Runs a file of suites/ with the clients of a release. Returns {"passed": N, ...}."""
         command = [programs.client_python(release), "-m", "pytest", "-q", "--noconftest"]
         command += ["-c", "/dev/null", "-p", "no:cacheprovider", "--disable-plugin-autoload"]
         command += ["-o", "asyncio_mode=auto", *arguments, SUITES / suite]
 
-        summary = programs.run(command, env=self.env, timeout=600).stdout.splitlines()[-1]
+        summary = programs.run(command, env=self.env, timeout=timeout).stdout.splitlines()[-1]
         counts = re.findall(r"(\d+) (passed|skipped|xfailed|xpassed|deselected)", summary)
         return {outcome: int(count) for count, outcome in counts}
 

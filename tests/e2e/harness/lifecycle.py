@@ -6,6 +6,7 @@ import grpc
 from openshell._proto import openshell_pb2 as pb
 
 from harness.gateway import SCOPE, WORKSPACE, wait_until
+from harness.machines import machine_traces
 
 
 def limited(**limits):
@@ -65,6 +66,10 @@ def traces(gateway, driver, sandbox_id):
     found = folders(gateway, sandbox_id)
     if driver.name == "external":
         found += driver.folder.glob(sandbox_id)
+    elif driver.name == "kubernetes":
+        found += driver.objects(f"nacre.sandbox={sandbox_id}")
+    elif driver.name == "vm":
+        found += machine_traces(gateway, sandbox_id)
     elif driver.name != "local":
         label = f"nacre.sandbox={sandbox_id}"
         found += driver.containers(label) + driver.volumes(label)

@@ -2,15 +2,8 @@
 
 import contextlib
 import http.client
-import socket
 
 from prometheus_client.parser import text_string_to_metric_families
-
-
-def free_ports(count):
-    with contextlib.ExitStack() as held:
-        servers = [held.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)]
-        return [server.getsockname()[1] for server in servers]
 
 
 def fetch(port, path, method="GET"):

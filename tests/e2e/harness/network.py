@@ -229,6 +229,12 @@ class Network:
 
     def gateway(self, driver, *flags, env=None):
         """One more started gateway, which is closed with the network."""
+        gateway = self.new_gateway(driver, *flags, env=env)
+        self._cleanup.callback(gateway.close)
+        return gateway.start()
+
+    def new_gateway(self, driver, *flags, env=None):
+        """One for the caller to start and to close."""
 
         def forward(client, *_):
             relay(client, self.inside(socket.create_connection, ("127.0.0.1", door.port)))
@@ -237,8 +243,7 @@ class Network:
         env = driver.env | {"SSL_CERT_FILE": str(self.authority)} | (env or {})
         gateway = NetworkGateway(*driver.flags, *flags, env=env, port=door.port)
         gateway.network = self
-        self._cleanup.callback(gateway.close)
-        return gateway.start()
+        return gateway
 
     def close(self):
         self._cleanup.close()

@@ -38,6 +38,10 @@ def status(pid):
     return {name: value.split() for name, _, value in (line.partition(":") for line in lines)}
 
 
+def is_stopped(pid):
+    return status(pid)["State"][0] == "T"
+
+
 def supervisor_of(sandbox):
     """The host's id of the sandbox's PID 1."""
     _, pid = start_sleeper(sandbox)
@@ -53,15 +57,23 @@ def resident_bytes(pid):
     return int(status(pid)["VmRSS"][0]) * 1024
 
 
-def egresses(gateway):
-    """The ids of the gateway's nacre-egress processes, dead or alive."""
+def descriptors_of(gateway):
+    return len(os.listdir(f"/proc/{gateway.process.pid}/fd"))
+
+
+def helpers(gateway, program):
+    """The ids of the gateway's children that run that program, dead or alive."""
     found = []
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
             pid, name, _, parent, *_ = path.read_text().split()
-            if (name, parent) == ("(nacre-egress)", str(gateway.process.pid)):
+            if (name, parent) == (f"({program})", str(gateway.process.pid)):
                 found.append(int(pid))
     return found
+
+
+def egresses(gateway):
+    return helpers(gateway, "nacre-egress")
 
 
 def processor_seconds(pid):

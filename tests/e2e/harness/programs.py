@@ -15,7 +15,7 @@ RELEASES = ("0.0.72", "0.0.111", "0.1.7")
 RELEASES_WITH_CLI = ("0.0.72", "0.0.111")
 
 SANITIZER_REPORT = re.compile(
-    r"ERROR: \w+Sanitizer|\w+Sanitizer:DEADLY|\.[ch]:\d+:\d+: runtime error"
+    r"(ERROR|WARNING): \w+Sanitizer|\w+Sanitizer:DEADLY|\.[ch]:\d+:\d+: runtime error"
 )
 
 

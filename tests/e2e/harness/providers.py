@@ -7,6 +7,9 @@ import re
 import secrets
 from pathlib import Path
 
+from openshell.providers import ProviderClient
+
+from harness.gateway import WORKSPACE
 from harness.processes import supervisor_of
 
 PLACEHOLDER = "openshell:resolve:env:"
@@ -29,6 +32,12 @@ def create_provider(gateway, name, kind="generic", *, config=(), release=None, *
 def rotate(gateway, name, **credentials):
     flags = [f"--credential={key}" for key in credentials]
     gateway.cli("provider", "update", name, *flags, env=gateway.env | credentials)
+
+
+def exported(gateway, name, key):
+    """A secret, from a gateway with --export-credentials."""
+    found = ProviderClient(gateway.channel()).get_credentials(name, [key], workspace=WORKSPACE)
+    return found[key].value
 
 
 def failure(gateway, *arguments, **options):

@@ -20,6 +20,7 @@ from cryptography.hazmat.primitives.asymmetric import ec, utils
 from harness import programs
 from harness.certificates import Identity
 from harness.gateway import wait_until
+from harness.ports import free_port
 from rigs import images
 
 OCI = "application/vnd.oci.image."
@@ -78,7 +79,8 @@ class Registry:
         folder.mkdir(exist_ok=True)
         self.store = store
         self._log = folder / "registry.log"
-        settings["http"] = {"addr": "127.0.0.1:0"} | settings.get("http", {})
+        # Port 0 can give a port again, and a gateway keeps its logins and images by host and port.
+        settings["http"] = {"addr": f"127.0.0.1:{free_port()}"} | settings.get("http", {})
         settings |= {"version": "0.1", "storage": {"filesystem": {"rootdirectory": str(store)}}}
         (folder / "settings.yaml").write_text(json.dumps(settings))
 

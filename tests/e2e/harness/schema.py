@@ -33,14 +33,21 @@ def methods():
     return {method.name: method for service in services for method in service.methods}
 
 
+def message_type(name):
+    pool = methods()["Health"].containing_service.file.pool
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(name))
+
+
 def call(channel, name, /, **fields):
     """Sends one request, whatever the RPC's shape, and returns the first reply."""
     method = methods()[name]
     request = json_format.ParseDict(fields, message_factory.GetMessageClass(method.input_type)())
     reply = message_factory.GetMessageClass(method.output_type)
 
+    # That one is silent until a command is held.
+    timeout = 5 if name == "WatchApprovals" else 60
     start = channel.stream_stream(f"/{method.containing_service.full_name}/{name}")
-    replies = start(iter([request.SerializeToString()]), timeout=60)
+    replies = start(iter([request.SerializeToString()]), timeout=timeout)
     try:
         return reply.FromString(next(replies, b""))
     finally:

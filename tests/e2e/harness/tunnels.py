@@ -10,6 +10,7 @@ from openshell._proto import openshell_pb2 as pb
 from harness import programs
 from harness.calls import sh
 from harness.gateway import SCOPE, WORKSPACE
+from harness.ports import free_port
 
 # It echoes until the end of its input, and then says "bye". To "flood" it sends zeros for good.
 SERVER = """
@@ -31,11 +32,6 @@ def serve(peer):
 while True:
     threading.Thread(target=serve, args=[listener.accept()[0]]).start()
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
 
 
 def start_echo(sandbox, host="127.0.0.1"):

@@ -1,4 +1,7 @@
-"""LangChain's acceptance suite, through the published adapter. test_langchain.py runs this."""
+"""LangChain's acceptance suite, through the published adapter and through langchain-nacre.
+
+test_langchain.py runs one class of it at a time.
+"""
 
 from importlib.metadata import version
 
@@ -21,14 +24,26 @@ OUTDATED = {
 }
 
 
-class TestAdapter(SandboxIntegrationTests):
-    @pytest.fixture(scope="class")
-    def sandbox(self):
-        with openshell.Sandbox(**{} if FIRST_ADAPTER else {"workspace": "default"}) as sandbox:
-            yield OpenShellSandbox(sandbox=sandbox)
-
+class Suite(SandboxIntegrationTests):
     @pytest.fixture(autouse=True)
     def expect_outdated_tests_to_fail(self, request):
         if not FIRST_ADAPTER and request.node.name in OUTDATED:
             reason = "deepagents 0.7 no longer behaves as this test expects"
             request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+
+
+class TestAdapter(Suite):
+    @pytest.fixture(scope="class")
+    def sandbox(self):
+        with openshell.Sandbox(**{} if FIRST_ADAPTER else {"workspace": "default"}) as sandbox:
+            yield OpenShellSandbox(sandbox=sandbox)
+
+
+class TestNacre(Suite):
+    @pytest.fixture(scope="class")
+    def sandbox(self):
+        # The first adapter's environment is too old to import it.
+        from langchain_nacre import NacreSandbox
+
+        with NacreSandbox() as sandbox:
+            yield sandbox
