@@ -5,42 +5,17 @@ import contextlib
 import importlib
 import os
 import pkgutil
-import subprocess
-import sys
-import tempfile
-import threading
-from collections.abc import Iterator
 
 import openshell
 
 from bench import figures
-from bench.measuring import BUILD, Bench, Figure
+from bench.gateway import own_gateway
+from bench.measuring import Bench, Figure
 
 NAMES = [module.name for module in pkgutil.iter_modules(figures.__path__)]
 
-
-@contextlib.contextmanager
-def own_gateway() -> Iterator[None]:
-    """Runs a gateway in temporary folders, and points this process's clients at it."""
-    with tempfile.TemporaryDirectory(prefix="nacre-bench-") as folder:
-        os.environ.update(XDG_CONFIG_HOME=f"{folder}/config", XDG_STATE_HOME=f"{folder}/state")
-        os.environ.pop("OPENSHELL_GATEWAY", None)
-
-        command = [str(BUILD / "bin/openshell-gateway"), "--port", "0"]
-        gateway = subprocess.Popen(command, stderr=subprocess.PIPE, text=True)
-        try:
-            assert gateway.stderr
-            log = ""
-            while "listening on" not in log:
-                log += (line := gateway.stderr.readline())
-                if not line:
-                    sys.exit(f"The gateway did not start:\n{log}")
-
-            threading.Thread(target=gateway.stderr.read, daemon=True).start()
-            yield
-        finally:
-            gateway.terminate()
-            gateway.wait()
+# These use nothing but what every release of the SDK offers, and so suit any gateway.
+PORTABLE = ["exec_latency", "create", "context_manager", "exec_rate", "output"]
 
 
 def amount(value: float, unit: str) -> str:
@@ -74,20 +49,26 @@ def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"some of: {', '.join(NAMES)}")
     parser.add_argument("--gateway", help="measure this registered gateway, and start none")
+    parser.add_argument(
+        "--sdk",
+        choices=["0.0.72", "0.0.111", "0.1.7"],
+        help="the release of the SDK, which must be one that the gateway speaks",
+    )
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of samples")
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(NAMES):
         parser.error(f"{', '.join(unknown)} is not one of: {', '.join(NAMES)}")
 
+    everything = not arguments.gateway and arguments.sdk in (None, "0.1.7")
     results: list[Figure] = []
     with contextlib.ExitStack() as stack:
         if arguments.gateway:
             os.environ["OPENSHELL_GATEWAY"] = arguments.gateway
         else:
-            stack.enter_context(own_gateway())
+            stack.enter_context(stack.enter_context(own_gateway()).active())
 
         client = stack.enter_context(openshell.SandboxClient.from_active_cluster())
-        for name in arguments.names or NAMES:
+        for name in arguments.names or (NAMES if everything else PORTABLE):
             benchmark = importlib.import_module(f"{figures.__name__}.{name}")
             results += benchmark.measure(Bench(client, arguments.scale))
 

@@ -15,13 +15,13 @@ CHUNK = 512 * 1024
 
 
 @functools.cache
-def messages() -> dict[str, Any]:
+def messages(file: str = "nacre/files.proto") -> dict[str, Any]:
     include = subprocess.check_output(
         ["pkg-config", "--variable=includedir", "libprotobuf-c"], text=True
     )
     with tempfile.NamedTemporaryFile() as output:
         flags = [f"-I{PROTO}", f"-I{include.strip()}", "--include_imports", f"-o{output.name}"]
-        subprocess.run(["protoc", *flags, "nacre/files.proto"], check=True)
+        subprocess.run(["protoc", *flags, file], check=True)
         return message_factory.GetMessages(
             descriptor_pb2.FileDescriptorSet.FromString(output.read()).file
         )

@@ -1,12 +1,14 @@
 """What a benchmark is given, how it takes samples, and what it gives back."""
 
 import contextlib
+import inspect
 import os
 import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import openshell
 from openshell._proto.openshell_pb2 import SandboxSpec, SandboxTemplate
@@ -17,6 +19,10 @@ BUILD = Path(os.environ.get("NACRE_BUILD", ROOT / "build"))
 CLI = BUILD / "bin/openshell"
 WORKSPACE = "default"
 MIB = 1 << 20
+
+# The arguments that name it. SDK 0.0.72 knows no workspaces.
+HAS_WORKSPACES = "workspace" in inspect.signature(openshell.Sandbox).parameters
+IN_WORKSPACE: dict[str, Any] = {"workspace": WORKSPACE} if HAS_WORKSPACES else {}
 
 
 @dataclass(frozen=True)
@@ -53,9 +59,9 @@ class Bench:
     ) -> Iterator[openshell.SandboxSession]:
         template = SandboxTemplate(image=image) if image else None
         spec = SandboxSpec(template=template, policy=policy) if image or policy else None
-        session = self.client.create_session(workspace=WORKSPACE, spec=spec)
+        session = self.client.create_session(spec=spec, **IN_WORKSPACE)
         try:
-            self.client.wait_ready(session.sandbox.name, workspace=WORKSPACE)
+            self.client.wait_ready(session.sandbox.name, **IN_WORKSPACE)
             yield session
         finally:
             session.delete()

@@ -10,7 +10,7 @@ RELEASE = "0.0.111"
 
 def execute(program: Path, name: str) -> None:
     command = [str(program), "sandbox", "exec", "-n", name, "--", "true"]
-    subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+    subprocess.run(command, input=b"", capture_output=True, check=True)
 
 
 def measure(bench: Bench) -> list[Figure]:

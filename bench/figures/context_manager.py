@@ -2,11 +2,11 @@
 
 import openshell
 
-from bench.measuring import WORKSPACE, Bench, Figure, timed
+from bench.measuring import IN_WORKSPACE, Bench, Figure, timed
 
 
 def enter_and_leave() -> None:
-    with openshell.Sandbox(workspace=WORKSPACE):
+    with openshell.Sandbox(**IN_WORKSPACE):
         pass
 
 

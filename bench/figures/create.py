@@ -22,4 +22,4 @@ def measure(bench: Bench) -> list[Figure]:
         timed(lambda: subprocess.run([*BWRAP, "true"], check=True)),
     )
     name = "Create to first command"
-    return [Figure(name, "ms", ours * 1e3, "`bwrap --unshare-all`", peer * 1e3, 4)]
+    return [Figure(name, "ms", ours * 1e3, "`bwrap --unshare-all`", peer * 1e3, 2.5)]

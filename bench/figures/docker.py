@@ -1,22 +1,15 @@
 """Exec and create on Docker, against the floor and against Docker's own CLI."""
 
-import contextlib
 import os
 import statistics
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
-from unittest import mock
-
-import openshell
+from collections.abc import Callable
 
 from bench.figures.create import create_and_run
 from bench.figures.exec_latency import floor
 from bench.measuring import Bench, Figure, run, timed
-
-WITH_GATEWAY = Path(__file__).parents[2] / "scripts/with-gateway"
-VARIABLES = ["XDG_CONFIG_HOME", "DOCKER_HOST"]
+from bench.throwaway import throwaway_gateway
 
 
 def docker(*arguments: str) -> str:
@@ -26,24 +19,6 @@ def docker(*arguments: str) -> str:
 def runs_on_docker(bench: Bench) -> bool:
     with bench.sandbox() as sandbox:
         return sandbox.exec(["test", "-e", "/.dockerenv"]).exit_code == 0
-
-
-@contextlib.contextmanager
-def own_docker(scale: float) -> Iterator[Bench]:
-    """A Docker and a gateway on it, which last until their standard input ends."""
-    command = [str(WITH_GATEWAY), "docker", "sh", "-c", 'printenv "$@"; cat', "sh", *VARIABLES]
-
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as rig:
-        assert rig.stdout
-        variables = {name: rig.stdout.readline().strip() for name in VARIABLES}
-        if not all(variables.values()):
-            sys.exit("Docker did not start")
-
-        with (
-            mock.patch.dict(os.environ, variables, OPENSHELL_GATEWAY="nacre"),
-            openshell.SandboxClient.from_active_cluster() as client,
-        ):
-            yield Bench(client, scale)
 
 
 def in_a_row(action: Callable[[], float]) -> Callable[[], float]:
@@ -80,5 +55,5 @@ def measure(bench: Bench) -> list[Figure]:
     if os.geteuid() != 0:
         print("Leaving Docker out: run as root, or set OPENSHELL_DRIVERS=docker", file=sys.stderr)
         return []
-    with own_docker(bench.scale) as on_docker:
+    with throwaway_gateway("docker", bench.scale, "DOCKER_HOST") as (on_docker, _):
         return measure_on_docker(on_docker)

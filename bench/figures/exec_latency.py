@@ -15,4 +15,4 @@ def measure(bench: Bench) -> list[Figure]:
         ours, least = bench.medians(
             500, timed(lambda: run(sandbox, ["true"])), timed(lambda: floor(bench))
         )
-    return [Figure("Exec of `true`", "ms", ours * 1e3, "Health and a spawn", least * 1e3, 2)]
+    return [Figure("Exec of `true`", "ms", ours * 1e3, "Health and a spawn", least * 1e3, 1.5)]
