@@ -8,6 +8,7 @@ add_library(base STATIC
     file.c
     frame.c
     host.c
+    library.c
     log.c
     memory.c
     mount_list.c

@@ -6,6 +6,10 @@ foreach(program ${programs})
     list(APPEND files $<TARGET_FILE:${program}>=/bin/${program})
 endforeach()
 
+# What is loaded at its first use, and so is not found by `ldd`.
+list(APPEND files ${ARCHIVE_LIBDIR}/libarchive.so.13 ${CURL_LIBDIR}/libcurl.so.4
+                  ${POSTGRES_LIBDIR}/libpq.so.5)
+
 # This host's root certificates: as one file for libcurl, and by their hashes for OpenSSL.
 file(GLOB roots /etc/ssl/certs/ca-certificates.crt /usr/lib/ssl/certs/*.[0-9])
 

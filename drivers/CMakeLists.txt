@@ -1,4 +1,5 @@
-pkg_check_modules(CURL REQUIRED IMPORTED_TARGET libcurl>=7.85)
+pkg_check_modules(ARCHIVE REQUIRED libarchive>=3.4)
+pkg_check_modules(CURL REQUIRED libcurl>=7.85)
 pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson>=2.14)
 find_package(OpenSSL 3 REQUIRED)
 find_package(Threads REQUIRED)
@@ -8,12 +9,15 @@ add_library(drivers STATIC
     http.c
     json.c
     launch.c
+    libarchive.c
+    libcurl.c
     program.c
     shared.c
     types.c
 )
 target_link_libraries(drivers PUBLIC base PkgConfig::JANSSON Threads::Threads
-                              PRIVATE OpenSSL::Crypto PkgConfig::CURL)
+                              PRIVATE OpenSSL::Crypto)
+target_include_directories(drivers SYSTEM PRIVATE ${ARCHIVE_INCLUDE_DIRS} ${CURL_INCLUDE_DIRS})
 
 add_subdirectory(docker)
 add_subdirectory(engine)

@@ -1,17 +1,19 @@
 #include "drivers/http.h"
 
 #include <arpa/inet.h>
-#include <curl/curl.h>
 #include <pthread.h>
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "drivers/libcurl.h"
 
 #define CANCEL_CHECK_MS 100
 #define LONGEST_WAIT_MS 3600000
+#define UNRESERVED "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-._~"
 
 struct http {
-    CURLM *multi; /* holds the open connections */
+    CURLM *multi;         /* holds the open connections; NULL if libcurl cannot be loaded */
+    struct error failure; /* why it cannot */
     atomic_bool interrupted;
 };
 
@@ -32,7 +34,7 @@ struct transfer {
 static void
 start_library(void)
 {
-    (void)curl_global_init(CURL_GLOBAL_DEFAULT);
+    (void)libcurl.global_init(CURL_GLOBAL_DEFAULT);
 }
 
 struct http *
@@ -41,16 +43,18 @@ http_open(void)
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     struct http *http = xcalloc(1, sizeof(*http));
 
-    pthread_once(&once, start_library);
-    http->multi = must_allocate(curl_multi_init());
+    if (libcurl_load(&http->failure) == 0) {
+        pthread_once(&once, start_library);
+        http->multi = must_allocate(libcurl.multi_init());
+    }
     return http;
 }
 
 void
 http_close(struct http **http)
 {
-    if (*http != NULL)
-        curl_multi_cleanup((*http)->multi);
+    if (*http != NULL && (*http)->multi != NULL)
+        libcurl.multi_cleanup((*http)->multi);
     free(take_pointer(http));
 }
 
@@ -58,7 +62,8 @@ void
 http_interrupt(struct http *http)
 {
     atomic_store(&http->interrupted, true);
-    curl_multi_wakeup(http->multi);
+    if (http->multi != NULL)
+        libcurl.multi_wakeup(http->multi);
 }
 
 static bool
@@ -66,7 +71,7 @@ is_success(const struct transfer *transfer)
 {
     long status = 0;
 
-    curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
     return status / 100 == 2;
 }
 
@@ -136,25 +141,25 @@ set_route(struct transfer *transfer)
     CURL *easy = transfer->easy;
     bool secure = text_after(request->url, "https:") != NULL;
 
-    curl_easy_setopt(easy, CURLOPT_URL, request->url);
-    curl_easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
-    curl_easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
-    curl_easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)HTTP_CONNECT_MS);
+    libcurl.easy_setopt(easy, CURLOPT_URL, request->url);
+    libcurl.easy_setopt(easy, CURLOPT_PROTOCOLS_STR, "http,https");
+    libcurl.easy_setopt(easy, CURLOPT_UNIX_SOCKET_PATH, request->unix_socket);
+    libcurl.easy_setopt(easy, CURLOPT_CONNECTTIMEOUT_MS, (long)HTTP_CONNECT_MS);
     if (request->proxy != NULL)
-        curl_easy_setopt(easy, CURLOPT_PROXY, request->proxy);
+        libcurl.easy_setopt(easy, CURLOPT_PROXY, request->proxy);
     else if (request->unix_socket != NULL || http_is_loopback(request->url))
-        curl_easy_setopt(easy, CURLOPT_PROXY, "");
+        libcurl.easy_setopt(easy, CURLOPT_PROXY, "");
 
     if (request->connect_to != NULL) {
         cleanup_free char *detour = xasprintf("::%s", request->connect_to);
 
-        transfer->detours = must_allocate(curl_slist_append(NULL, detour));
-        curl_easy_setopt(easy, CURLOPT_CONNECT_TO, transfer->detours);
+        transfer->detours = must_allocate(libcurl.slist_append(NULL, detour));
+        libcurl.easy_setopt(easy, CURLOPT_CONNECT_TO, transfer->detours);
     }
 
-    curl_easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
-    curl_easy_setopt(easy, CURLOPT_MAXREDIRS, (long)HTTP_MAX_REDIRECTS);
-    curl_easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
+    libcurl.easy_setopt(easy, CURLOPT_FOLLOWLOCATION, (long)request->follow_redirects);
+    libcurl.easy_setopt(easy, CURLOPT_MAXREDIRS, (long)HTTP_MAX_REDIRECTS);
+    libcurl.easy_setopt(easy, CURLOPT_REDIR_PROTOCOLS_STR, secure ? "https" : "http,https");
 }
 
 static void
@@ -162,10 +167,10 @@ set_pem(CURL *easy, const struct http_tls *tls, CURLoption as_path, CURLoption a
         const char *pem)
 {
     if (pem != NULL && tls->is_text)
-        curl_easy_setopt(easy, as_text,
-                         &((struct curl_blob){ (char *)pem, strlen(pem), CURL_BLOB_COPY }));
+        libcurl.easy_setopt(easy, as_text,
+                            &((struct curl_blob){ (char *)pem, strlen(pem), CURL_BLOB_COPY }));
     else if (pem != NULL)
-        curl_easy_setopt(easy, as_path, pem);
+        libcurl.easy_setopt(easy, as_path, pem);
 }
 
 static void
@@ -175,10 +180,10 @@ set_tls(CURL *easy, const struct http_tls *tls)
     set_pem(easy, tls, CURLOPT_SSLCERT, CURLOPT_SSLCERT_BLOB, tls->certificate);
     set_pem(easy, tls, CURLOPT_SSLKEY, CURLOPT_SSLKEY_BLOB, tls->key);
     if (tls->authority != NULL && !tls->with_system)
-        curl_easy_setopt(easy, CURLOPT_CAPATH, NULL);
+        libcurl.easy_setopt(easy, CURLOPT_CAPATH, NULL);
 
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->unverified ? 0L : 1L);
-    curl_easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->unverified ? 0L : 2L);
+    libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYPEER, tls->unverified ? 0L : 1L);
+    libcurl.easy_setopt(easy, CURLOPT_SSL_VERIFYHOST, tls->unverified ? 0L : 2L);
 }
 
 static void
@@ -189,17 +194,17 @@ set_method(struct transfer *transfer)
     CURL *easy = transfer->easy;
 
     if (request->send != NULL) {
-        curl_easy_setopt(easy, CURLOPT_UPLOAD, 1L);
-        curl_easy_setopt(easy, CURLOPT_READFUNCTION, on_room);
-        curl_easy_setopt(easy, CURLOPT_READDATA, transfer);
+        libcurl.easy_setopt(easy, CURLOPT_UPLOAD, 1L);
+        libcurl.easy_setopt(easy, CURLOPT_READFUNCTION, on_room);
+        libcurl.easy_setopt(easy, CURLOPT_READDATA, transfer);
     } else if (request->body.size > 0 || text_equal(method, "POST")) {
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
-        curl_easy_setopt(easy, CURLOPT_POSTFIELDS,
-                         request->body.size > 0 ? (const char *)request->body.data : "");
+        libcurl.easy_setopt(easy, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)request->body.size);
+        libcurl.easy_setopt(easy, CURLOPT_POSTFIELDS,
+                            request->body.size > 0 ? (const char *)request->body.data : "");
     } else if (text_equal(method, "HEAD")) {
-        curl_easy_setopt(easy, CURLOPT_NOBODY, 1L);
+        libcurl.easy_setopt(easy, CURLOPT_NOBODY, 1L);
     }
-    curl_easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
+    libcurl.easy_setopt(easy, CURLOPT_CUSTOMREQUEST, method);
 }
 
 static int
@@ -208,7 +213,7 @@ set_headers(struct transfer *transfer)
     const struct strings *headers = &transfer->request->headers;
 
     /* Or libcurl would ask for leave before it sends a large body, and wait for the answer. */
-    transfer->headers = must_allocate(curl_slist_append(NULL, "Expect:"));
+    transfer->headers = must_allocate(libcurl.slist_append(NULL, "Expect:"));
 
     for (size_t i = 0; i < headers->count; i++) {
         const char *header = headers->items[i];
@@ -217,11 +222,11 @@ set_headers(struct transfer *transfer)
             return error_set(transfer->error, ERROR_INVALID_ARGUMENT,
                              "the header %.*s holds a line break", (int)strcspn(header, ":\r\n"),
                              header);
-        transfer->headers = must_allocate(curl_slist_append(transfer->headers, header));
+        transfer->headers = must_allocate(libcurl.slist_append(transfer->headers, header));
     }
 
-    curl_easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
-    curl_easy_setopt(transfer->easy, CURLOPT_USERAGENT, "nacre/" NACRE_VERSION);
+    libcurl.easy_setopt(transfer->easy, CURLOPT_HTTPHEADER, transfer->headers);
+    libcurl.easy_setopt(transfer->easy, CURLOPT_USERAGENT, "nacre/" NACRE_VERSION);
     return 0;
 }
 
@@ -233,14 +238,15 @@ conclude(struct transfer *transfer, CURLcode result)
     if (transfer->failed)
         return -1;
 
-    curl_easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
-    curl_easy_getinfo(transfer->easy, CURLINFO_REDIRECT_COUNT, &redirects);
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(transfer->easy, CURLINFO_REDIRECT_COUNT, &redirects);
     transfer->response->status = (int)status;
     transfer->response->redirected = redirects > 0;
     if (result == CURLE_OK)
         return 0;
 
-    const char *reason = *transfer->reason != '\0' ? transfer->reason : curl_easy_strerror(result);
+    const char *reason =
+        *transfer->reason != '\0' ? transfer->reason : libcurl.easy_strerror(result);
     return error_set(transfer->error, ERROR_UNAVAILABLE, "%s", reason);
 }
 
@@ -277,8 +283,8 @@ run(struct http *http, struct transfer *transfer)
            (request->cancelled == NULL || !*request->cancelled)) {
         int count;
 
-        CURLMcode code = curl_multi_perform(http->multi, &count);
-        const CURLMsg *done = curl_multi_info_read(http->multi, &count);
+        CURLMcode code = libcurl.multi_perform(http->multi, &count);
+        const CURLMsg *done = libcurl.multi_info_read(http->multi, &count);
         if (done != NULL)
             return conclude(transfer, done->data.result);
 
@@ -287,9 +293,10 @@ run(struct http *http, struct transfer *transfer)
             return -1;
 
         if (code == CURLM_OK)
-            code = curl_multi_poll(http->multi, NULL, 0, (int)MIN(left_ms, longest_wait_ms), NULL);
+            code =
+                libcurl.multi_poll(http->multi, NULL, 0, (int)MIN(left_ms, longest_wait_ms), NULL);
         if (code != CURLM_OK)
-            return error_set(transfer->error, ERROR_INTERNAL, "%s", curl_multi_strerror(code));
+            return error_set(transfer->error, ERROR_INTERNAL, "%s", libcurl.multi_strerror(code));
     }
     return error_set(transfer->error, ERROR_CANCELLED, "cancelled");
 }
@@ -298,33 +305,38 @@ int
 http_send(struct http *http, const struct http_request *request, struct http_response *response,
           struct error *error)
 {
-    CURL *easy = must_allocate(curl_easy_init());
+    http_response_free(response);
+    if (http->multi == NULL) {
+        *error = http->failure;
+        return -1;
+    }
+
+    CURL *easy = must_allocate(libcurl.easy_init());
     struct transfer transfer = {
         .request = request, .response = response, .error = error, .easy = easy
     };
 
-    http_response_free(response);
-    curl_easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.reason);
-    curl_easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
-    curl_easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
-    curl_easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
-    curl_easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
-    curl_easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
+    libcurl.easy_setopt(easy, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_setopt(easy, CURLOPT_ERRORBUFFER, transfer.reason);
+    libcurl.easy_setopt(easy, CURLOPT_BUFFERSIZE, (long)(256 * KIB));
+    libcurl.easy_setopt(easy, CURLOPT_HEADERFUNCTION, on_header);
+    libcurl.easy_setopt(easy, CURLOPT_HEADERDATA, &transfer);
+    libcurl.easy_setopt(easy, CURLOPT_WRITEFUNCTION, on_body);
+    libcurl.easy_setopt(easy, CURLOPT_WRITEDATA, &transfer);
     set_route(&transfer);
     set_tls(easy, &request->tls);
     set_method(&transfer);
 
     int result = set_headers(&transfer);
     if (result == 0) {
-        curl_multi_add_handle(http->multi, easy);
+        libcurl.multi_add_handle(http->multi, easy);
         result = run(http, &transfer);
-        curl_multi_remove_handle(http->multi, easy);
+        libcurl.multi_remove_handle(http->multi, easy);
     }
 
-    curl_easy_cleanup(easy);
-    curl_slist_free_all(transfer.headers);
-    curl_slist_free_all(transfer.detours);
+    libcurl.easy_cleanup(easy);
+    libcurl.slist_free_all(transfer.headers);
+    libcurl.slist_free_all(transfer.detours);
     return result;
 }
 
@@ -355,27 +367,36 @@ http_response_free(struct http_response *response)
 const char *
 http_escape(struct arena *arena, const char *text)
 {
-    char *escaped = must_allocate(curl_easy_escape(NULL, text, 0));
-    const char *copy = arena_strdup(arena, escaped);
+    char *escaped = arena_alloc(arena, strlen(text) + 1, strlen("%00"));
 
-    curl_free(escaped);
-    return copy;
+    for (char *end = escaped; *text != '\0'; text++) {
+        if (strchr(UNRESERVED, *text) != NULL)
+            *end++ = *text;
+        else
+            end += snprintf(end, sizeof("%00"), "%%%02X", (unsigned char)*text);
+    }
+    return escaped;
 }
 
 bool
 http_is_loopback(const char *url)
 {
-    CURLU *parts = must_allocate(curl_url());
     struct in_addr address;
+    struct error ignored;
     char *host = NULL;
 
-    bool loopback = curl_url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
-                    curl_url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
+    if (libcurl_load(&ignored) < 0)
+        return false;
+
+    /* The parser that will dial it has to be the one that judges it. */
+    CURLU *parts = must_allocate(libcurl.url());
+    bool loopback = libcurl.url_set(parts, CURLUPART_URL, url, 0) == CURLUE_OK &&
+                    libcurl.url_get(parts, CURLUPART_HOST, &host, 0) == CURLUE_OK &&
                     (strcasecmp(host, "localhost") == 0 || text_equal(host, "[::1]") ||
                      (inet_pton(AF_INET, host, &address) == 1 &&
                       ntohl(address.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET));
 
-    curl_free(host);
-    curl_url_cleanup(parts);
+    libcurl.free(host);
+    libcurl.url_cleanup(parts);
     return loopback;
 }

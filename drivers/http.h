@@ -3,8 +3,9 @@
  *
  * A client keeps its connections open between requests, and belongs to one thread at a time. A
  * request succeeds if a whole response arrived, whatever its status. It fails with UNAVAILABLE if
- * the server cannot be reached, breaks off or falls silent, with CANCELLED, or with the error of a
- * callback. The usual proxy variables apply, except to this host.
+ * the server cannot be reached, breaks off or falls silent, with FAILED_PRECONDITION if libcurl is
+ * missing, with CANCELLED, or with the error of a callback. The usual proxy variables apply, except
+ * to this host.
  */
 #pragma once
 

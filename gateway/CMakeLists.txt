@@ -1,5 +1,5 @@
 pkg_check_modules(GRPC REQUIRED IMPORTED_TARGET grpc)
-pkg_check_modules(POSTGRES REQUIRED IMPORTED_TARGET libpq)
+pkg_check_modules(POSTGRES REQUIRED libpq)
 pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 pkg_check_modules(UV REQUIRED IMPORTED_TARGET libuv)
 find_package(OpenSSL 3 REQUIRED)
@@ -172,6 +172,7 @@ add_library(gateway STATIC
     snapshot/taking.c
     store/collection.c
     store/database.c
+    store/libpq.c
     store/migrations.c
     store/news.c
     store/postgres.c
@@ -192,8 +193,8 @@ add_library(gateway STATIC
 )
 target_link_libraries(gateway
     PUBLIC base certs config drivers files http oidc policy proto
-    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::POSTGRES PkgConfig::SQLITE
-            PkgConfig::UV Threads::Threads)
+    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
+target_include_directories(gateway SYSTEM PRIVATE ${POSTGRES_INCLUDE_DIRS})
 
 add_executable(openshell-gateway main.c)
 target_link_libraries(openshell-gateway PRIVATE gateway)

@@ -18,7 +18,9 @@ set(CPACK_INSTALL_DEFAULT_DIRECTORY_PERMISSIONS
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS ca-certificates)
+
+# SHLIBDEPS does not see the libraries that are loaded at their first use.
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "ca-certificates, libarchive13, libcurl4 (>= 7.85), libpq5")
 
 # A local sandbox has the host's programs, and agents take Python for granted.
 set(CPACK_DEBIAN_PACKAGE_RECOMMENDS python3)

@@ -1,9 +1,7 @@
 #include "drivers/engine/links.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-
 #include "base/base64.h"
+#include "drivers/libarchive.h"
 
 #define GO_MODE_SYMLINK (1 << 27)
 
@@ -48,18 +46,19 @@ links_read(struct engine_client *client, const char *container, const char *path
     struct archive_entry *entry;
     const char *target = NULL;
 
-    if (api_call(client, "GET", archive_path(client, container, path), NULL, error) < 0)
+    if (libarchive_load(error) < 0 ||
+        api_call(client, "GET", archive_path(client, container, path), NULL, error) < 0)
         return NULL;
 
-    struct archive *tar = must_allocate(archive_read_new());
-    archive_read_support_format_tar(tar);
-    if (archive_read_open_memory(tar, body->data, body->size) == ARCHIVE_OK &&
-        archive_read_next_header(tar, &entry) >= ARCHIVE_WARN && entry != NULL &&
-        archive_entry_symlink(entry) != NULL)
-        target = arena_strdup(&client->job->arena, archive_entry_symlink(entry));
+    struct archive *tar = must_allocate(libarchive.read_new());
+    libarchive.read_support_format_tar(tar);
+    if (libarchive.read_open_memory(tar, body->data, body->size) == ARCHIVE_OK &&
+        libarchive.read_next_header(tar, &entry) >= ARCHIVE_WARN && entry != NULL &&
+        libarchive.entry_symlink(entry) != NULL)
+        target = arena_strdup(&client->job->arena, libarchive.entry_symlink(entry));
     else
         error_set(error, ERROR_FAILED_PRECONDITION, "the engine does not say where a link leads");
 
-    archive_read_free(tar);
+    libarchive.read_free(tar);
     return target;
 }

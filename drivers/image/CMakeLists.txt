@@ -1,5 +1,3 @@
-pkg_check_modules(ARCHIVE REQUIRED IMPORTED_TARGET GLOBAL libarchive>=3.4)
-
 target_sources(drivers PRIVATE
     beneath.c
     cache.c
@@ -19,4 +17,3 @@ target_sources(drivers PRIVATE
     unpack.c
     whiteout.c
 )
-target_link_libraries(drivers PRIVATE PkgConfig::ARCHIVE)

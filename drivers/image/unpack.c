@@ -1,7 +1,5 @@
 #include "drivers/image/unpack.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <limits.h>
 #include <sys/stat.h>
 
@@ -10,6 +8,7 @@
 #include "drivers/image/beneath.h"
 #include "drivers/image/digest.h"
 #include "drivers/image/whiteout.h"
+#include "drivers/libarchive.h"
 
 #define READ_SIZE (256 * KIB)
 
@@ -41,8 +40,8 @@ struct place {
 static void
 close_reader(struct reader *reader)
 {
-    archive_read_free(reader->tar);
-    archive_read_free(reader->decompressor);
+    libarchive.read_free(reader->tar);
+    libarchive.read_free(reader->decompressor);
     digest_free(&reader->digest);
     whiteouts_free(&reader->whiteouts);
 }
@@ -50,7 +49,7 @@ close_reader(struct reader *reader)
 static int
 damaged(struct reader *reader, struct archive *archive)
 {
-    const char *reason = archive_error_string(archive);
+    const char *reason = libarchive.error_string(archive);
 
     if (!reader->has_failed)
         error_set(reader->error, ERROR_DATA_LOSS, "it is corrupt, or not a tar archive: %s",
@@ -85,7 +84,7 @@ decompress(UNUSED struct archive *tar, void *context, const void **data)
     if (reader->has_ended)
         return 0;
 
-    int result = archive_read_data_block(reader->decompressor, data, &size, &offset);
+    int result = libarchive.read_data_block(reader->decompressor, data, &size, &offset);
     reader->has_ended = result == ARCHIVE_EOF;
     if (result != ARCHIVE_OK)
         return reader->has_ended ? 0 : damaged(reader, reader->decompressor);
@@ -98,27 +97,27 @@ decompress(UNUSED struct archive *tar, void *context, const void **data)
 static int
 open_reader(struct reader *reader, int fd)
 {
-    struct archive *decompressor = reader->decompressor = must_allocate(archive_read_new());
-    struct archive *tar = reader->tar = must_allocate(archive_read_new());
+    struct archive *decompressor = reader->decompressor = must_allocate(libarchive.read_new());
+    struct archive *tar = reader->tar = must_allocate(libarchive.read_new());
     struct archive_entry *entry;
 
-    archive_read_support_filter_gzip(decompressor);
-    archive_read_support_filter_zstd(decompressor);
-    archive_read_support_filter_xz(decompressor);
-    archive_read_support_filter_bzip2(decompressor);
-    archive_read_support_format_raw(decompressor);
-    archive_read_support_format_empty(decompressor);
-    if (archive_read_open_fd(decompressor, fd, READ_SIZE) != ARCHIVE_OK)
+    libarchive.read_support_filter_gzip(decompressor);
+    libarchive.read_support_filter_zstd(decompressor);
+    libarchive.read_support_filter_xz(decompressor);
+    libarchive.read_support_filter_bzip2(decompressor);
+    libarchive.read_support_format_raw(decompressor);
+    libarchive.read_support_format_empty(decompressor);
+    if (libarchive.read_open_fd(decompressor, fd, READ_SIZE) != ARCHIVE_OK)
         return damaged(reader, decompressor);
 
-    int result = archive_read_next_header(decompressor, &entry);
+    int result = libarchive.read_next_header(decompressor, &entry);
     reader->has_ended = result == ARCHIVE_EOF;
     if (result != ARCHIVE_OK && !reader->has_ended)
         return damaged(reader, decompressor);
 
-    archive_read_support_format_tar(tar);
-    archive_read_support_format_empty(tar);
-    if (archive_read_open(tar, reader, NULL, decompress, NULL) != ARCHIVE_OK)
+    libarchive.read_support_format_tar(tar);
+    libarchive.read_support_format_empty(tar);
+    if (libarchive.read_open(tar, reader, NULL, decompress, NULL) != ARCHIVE_OK)
         return damaged(reader, tar);
     return 0;
 }
@@ -152,8 +151,8 @@ write_contents(struct reader *reader, int fd, la_int64_t length)
     const void *data;
     size_t size;
 
-    for (int result;
-         (result = archive_read_data_block(reader->tar, &data, &size, &offset)) != ARCHIVE_EOF;) {
+    for (int result; (result = libarchive.read_data_block(reader->tar, &data, &size, &offset)) !=
+                     ARCHIVE_EOF;) {
         if (result != ARCHIVE_OK)
             return damaged(reader, reader->tar);
 
@@ -173,7 +172,7 @@ static int
 make_file(struct reader *reader, struct archive_entry *entry, int folder, const char *name)
 {
     struct unpacking *target = reader->target;
-    la_int64_t length = MAX(archive_entry_size(entry), 0);
+    la_int64_t length = MAX(libarchive.entry_size(entry), 0);
 
     target->bytes += (uint64_t)length;
     if (check_limits(target, target->bytes, reader->error) < 0)
@@ -205,10 +204,10 @@ static int
 set_attributes(const struct reader *reader, struct archive_entry *entry, int folder,
                const char *name)
 {
-    const struct timespec time = { .tv_sec = archive_entry_mtime(entry) };
+    const struct timespec time = { .tv_sec = libarchive.entry_mtime(entry) };
     const struct timespec times[] = { time, time };
-    mode_t type = archive_entry_filetype(entry);
-    mode_t mode = (archive_entry_perm(entry) & KEPT_MODE) | (type == AE_IFDIR ? S_IRWXU : 0);
+    mode_t type = libarchive.entry_filetype(entry);
+    mode_t mode = (libarchive.entry_perm(entry) & KEPT_MODE) | (type == AE_IFDIR ? S_IRWXU : 0);
     const struct unpacking *target = reader->target;
 
     if (fchownat(folder, name, target->owner, target->group, AT_SYMLINK_NOFOLLOW) < 0 ||
@@ -222,9 +221,9 @@ static int
 make_entry(struct reader *reader, struct archive_entry *entry, struct arena *arena, int folder,
            const char *name)
 {
-    const char *hard_link = archive_entry_hardlink(entry);
-    const char *soft_link = archive_entry_symlink(entry);
-    mode_t type = hard_link != NULL ? 0 : archive_entry_filetype(entry);
+    const char *hard_link = libarchive.entry_hardlink(entry);
+    const char *soft_link = libarchive.entry_symlink(entry);
+    mode_t type = hard_link != NULL ? 0 : libarchive.entry_filetype(entry);
     struct stat old;
 
     /* Folders merge. All else replaces what is there. */
@@ -258,7 +257,7 @@ unpack_entry(struct reader *reader, struct archive_entry *entry)
 
     target->entries++;
     if (check_limits(target, target->bytes, error) < 0 ||
-        find_place(archive_entry_pathname(entry), &arena, &place, error) < 0)
+        find_place(libarchive.entry_pathname(entry), &arena, &place, error) < 0)
         return -1;
     if (text_empty(place.name))
         return 0;
@@ -280,6 +279,9 @@ unpack_entry(struct reader *reader, struct archive_entry *entry)
 int
 unpack(struct unpacking *target, int fd, const char *digest, struct error *error)
 {
+    if (libarchive_load(error) < 0)
+        return -1;
+
     CLEANUP(close_reader)
     struct reader reader = {
         .target = target,
@@ -293,12 +295,12 @@ unpack(struct unpacking *target, int fd, const char *digest, struct error *error
         return -1;
 
     /* A name that is not ASCII earns a warning, and comes through as the bytes that it is. */
-    for (int result; (result = archive_read_next_header(reader.tar, &entry)) != ARCHIVE_EOF;) {
+    for (int result; (result = libarchive.read_next_header(reader.tar, &entry)) != ARCHIVE_EOF;) {
         if (result != ARCHIVE_OK && result != ARCHIVE_WARN)
             return damaged(&reader, reader.tar);
 
         if (unpack_entry(&reader, entry) < 0) {
-            const char *path = archive_entry_pathname(entry);
+            const char *path = libarchive.entry_pathname(entry);
 
             return error_wrap(error, "%.300s", path != NULL ? path : "an entry");
         }

@@ -79,7 +79,7 @@ begin_session(struct postgres *postgres, struct error *error)
     random_uuid(postgres->writer);
     if (sql_connect(&postgres->session, error) < 0)
         return -1;
-    if (PQserverVersion(postgres->session.connection) < OLDEST_SERVER)
+    if (libpq.serverVersion(postgres->session.connection) < OLDEST_SERVER)
         return sql_fail(&postgres->session, "it takes PostgreSQL 14 or later", error);
     if (sql_execute(&postgres->session, BEGIN_SESSION, error) < 0)
         return -1;
@@ -160,7 +160,7 @@ select_rows(struct database *database, const struct store_row *prefix, struct ar
         strings_add(&postgres->kinds, &postgres->arena,
                     arena_strdup(&postgres->arena, prefix->kind));
 
-    rows->count = (size_t)PQntuples(result);
+    rows->count = (size_t)libpq.ntuples(result);
     rows->items = arena_alloc(arena, rows->count, sizeof(*rows->items));
     for (size_t i = 0; i < rows->count; i++) {
         rows->items[i] = postgres_read_row(result, (int)i, arena);
@@ -190,7 +190,7 @@ apply_one(struct postgres *postgres, const struct store_change *change, uint64_t
 
     if (result == NULL)
         return -1;
-    if (PQntuples(result) == 0)
+    if (libpq.ntuples(result) == 0)
         return database_check_untouched(change, error);
     if (sql_number(result, 0, 1) == 0)
         return 0;
@@ -275,7 +275,7 @@ call_roll(struct database *database, struct arena *arena, struct strings *gatewa
     cleanup_result PGresult *result =
         sql_query(&postgres_of(database)->session, ROLL, NULL, 0, error);
 
-    for (int i = 0; result != NULL && i < PQntuples(result); i++)
+    for (int i = 0; result != NULL && i < libpq.ntuples(result); i++)
         strings_add(gateways, arena, (const char *)sql_copy(result, i, 0, arena).data);
     return result == NULL ? -1 : 0;
 }
@@ -289,20 +289,21 @@ has_news(struct database *database)
 
     if (session->connection == NULL)
         return false;
-    if (!PQconsumeInput(session->connection)) {
-        sql_fail(session, PQerrorMessage(session->connection), &ignored);
+    if (!libpq.consumeInput(session->connection)) {
+        sql_fail(session, libpq.errorMessage(session->connection), &ignored);
         return true;
     }
 
-    for (PGnotify *notice; (notice = PQnotifies(session->connection)) != NULL; PQfreemem(notice))
-        notified = notified || notice->be_pid != PQbackendPID(session->connection);
+    for (PGnotify *notice; (notice = libpq.notifies(session->connection)) != NULL;
+         libpq.freemem(notice))
+        notified = notified || notice->be_pid != libpq.backendPID(session->connection);
     return notified;
 }
 
 static int
 descriptor(struct database *database)
 {
-    return PQsocket(postgres_of(database)->session.connection);
+    return libpq.socket(postgres_of(database)->session.connection);
 }
 
 struct database *

@@ -85,10 +85,10 @@ static void
 take_rows(struct postgres *postgres, const PGresult *result, struct arena *arena,
           struct database_news *news)
 {
-    news->changes = arena_alloc(arena, (size_t)PQntuples(result), sizeof(*news->changes));
+    news->changes = arena_alloc(arena, (size_t)libpq.ntuples(result), sizeof(*news->changes));
     news->tick = postgres->tick = sql_number(result, 0, TICK_COLUMN);
 
-    for (int i = 0; i < PQntuples(result) && !PQgetisnull(result, i, 0); i++) {
+    for (int i = 0; i < libpq.ntuples(result) && !libpq.getisnull(result, i, 0); i++) {
         struct store_row row = postgres_read_row(result, i, arena);
         bool exists = row.version != 0;
 

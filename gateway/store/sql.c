@@ -23,13 +23,16 @@ option(const PQconninfoOption *options, const char *keyword, const char *fallbac
 int
 sql_configure(struct sql_session *session, const char *url, struct error *error)
 {
+    if (libpq_load(error) < 0)
+        return -1;
+
     /* libpq's own complaint would quote the URL. */
-    PQconninfoOption *options = PQconninfoParse(url, NULL);
+    PQconninfoOption *options = libpq.conninfoParse(url, NULL);
 
     if (options != NULL) {
         session->label = xasprintf("%s:%s/%s", option(options, "host", ""),
                                    option(options, "port", "5432"), option(options, "dbname", ""));
-        PQconninfoFree(options);
+        libpq.conninfoFree(options);
     }
 
     /* A bare @ or / in a password leaves a part of it where a host or a name should be. */
@@ -46,7 +49,7 @@ void
 sql_hang_up(struct sql_session *session, const struct error *why)
 {
     session->failure = *why;
-    PQfinish(take_pointer(&session->connection));
+    libpq.finish(take_pointer(&session->connection));
 }
 
 int
@@ -72,12 +75,12 @@ sql_connect(struct sql_session *session, struct error *error)
                                      "client_encoding", NULL };
     const char *const values[] = { CONNECT_TIMEOUT_SECONDS, "nacre", session->url, "UTF8", NULL };
 
-    session->connection = must_allocate(PQconnectdbParams(keywords, values, true));
-    if (PQstatus(session->connection) != CONNECTION_OK ||
-        PQsetnonblocking(session->connection, true) < 0)
-        return sql_fail(session, PQerrorMessage(session->connection), error);
+    session->connection = must_allocate(libpq.connectdbParams(keywords, values, true));
+    if (libpq.status(session->connection) != CONNECTION_OK ||
+        libpq.setnonblocking(session->connection, true) < 0)
+        return sql_fail(session, libpq.errorMessage(session->connection), error);
 
-    PQsetNoticeProcessor(session->connection, log_remark, NULL);
+    libpq.setNoticeProcessor(session->connection, log_remark, NULL);
     return 0;
 }
 
@@ -87,7 +90,7 @@ sql_own_address(const struct sql_session *session, char address[INET6_ADDRSTRLEN
     struct sockaddr_storage own = { 0 };
     socklen_t size = sizeof(own);
 
-    if (getsockname(PQsocket(session->connection), (struct sockaddr *)&own, &size) < 0 ||
+    if (getsockname(libpq.socket(session->connection), (struct sockaddr *)&own, &size) < 0 ||
         own.ss_family == AF_UNIX ||
         getnameinfo((struct sockaddr *)&own, size, address, INET6_ADDRSTRLEN, NULL, 0,
                     NI_NUMERICHOST) != 0)
@@ -97,7 +100,8 @@ sql_own_address(const struct sql_session *session, char address[INET6_ADDRSTRLEN
 void
 sql_free(struct sql_session *session)
 {
-    PQfinish(session->connection);
+    if (session->connection != NULL)
+        libpq.finish(session->connection);
     free(session->label);
     free(session->url);
 }
@@ -108,13 +112,13 @@ await_result(struct sql_session *session, struct error *error)
 {
     PGconn *connection = session->connection;
 
-    for (int unsent; (unsent = PQflush(connection)) != 0 || PQisBusy(connection);) {
-        struct pollfd wait = { PQsocket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0 };
+    for (int unsent; (unsent = libpq.flush(connection)) != 0 || libpq.isBusy(connection);) {
+        struct pollfd wait = { libpq.socket(connection), unsent ? POLLIN | POLLOUT : POLLIN, 0 };
 
         if (unsent >= 0 && TEMP_FAILURE_RETRY(poll(&wait, 1, SILENCE_MS)) <= 0)
             return sql_fail(session, "it does not answer", error);
-        if (unsent < 0 || !PQconsumeInput(connection))
-            return sql_fail(session, PQerrorMessage(connection), error);
+        if (unsent < 0 || !libpq.consumeInput(connection))
+            return sql_fail(session, libpq.errorMessage(connection), error);
     }
     return 0;
 }
@@ -123,9 +127,9 @@ await_result(struct sql_session *session, struct error *error)
 static bool
 ends_session(const PGresult *result)
 {
-    const char *severity = PQresultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
+    const char *severity = libpq.resultErrorField(result, PG_DIAG_SEVERITY_NONLOCALIZED);
 
-    return PQresultStatus(result) == PGRES_FATAL_ERROR &&
+    return libpq.resultStatus(result) == PGRES_FATAL_ERROR &&
            (severity == NULL || !text_equal(severity, "ERROR"));
 }
 
@@ -136,25 +140,25 @@ collect(struct sql_session *session, bool sent, struct error *error)
     cleanup_result PGresult *last = NULL;
 
     if (!sent) {
-        sql_fail(session, PQerrorMessage(session->connection), error);
+        sql_fail(session, libpq.errorMessage(session->connection), error);
         return NULL;
     }
 
     while (await_result(session, error) == 0) {
-        PGresult *next = PQgetResult(session->connection);
+        PGresult *next = libpq.getResult(session->connection);
 
-        if (next == NULL && PQresultStatus(last) != PGRES_FATAL_ERROR)
+        if (next == NULL && libpq.resultStatus(last) != PGRES_FATAL_ERROR)
             return take_pointer(&last);
         if (next == NULL) {
             error_set(error, ERROR_UNAVAILABLE, "the database failed: %s",
-                      PQresultErrorField(last, PG_DIAG_MESSAGE_PRIMARY));
+                      libpq.resultErrorField(last, PG_DIAG_MESSAGE_PRIMARY));
             break;
         }
 
-        PQclear(last);
+        libpq.clear(last);
         last = next;
         if (ends_session(last)) {
-            sql_fail(session, PQresultErrorMessage(last), error);
+            sql_fail(session, libpq.resultErrorMessage(last), error);
             break;
         }
     }
@@ -170,7 +174,7 @@ sql_execute(struct sql_session *session, const char *statements, struct error *e
     }
 
     cleanup_result PGresult *result =
-        collect(session, PQsendQuery(session->connection, statements), error);
+        collect(session, libpq.sendQuery(session->connection, statements), error);
     return result == NULL ? -1 : 0;
 }
 
@@ -192,15 +196,15 @@ sql_query(struct sql_session *session, const char *statement, const struct slice
         binary[i] = true;
     }
 
-    bool sent = PQsendQueryParams(session->connection, statement, (int)count, NULL, values, sizes,
-                                  binary, true);
+    bool sent = libpq.sendQueryParams(session->connection, statement, (int)count, NULL, values,
+                                      sizes, binary, true);
     return collect(session, sent, error);
 }
 
 void
 sql_free_result(PGresult **result)
 {
-    PQclear(*result);
+    libpq.clear(*result);
 }
 
 struct slice
@@ -214,15 +218,15 @@ sql_number(const PGresult *result, int row, int column)
 {
     uint64_t number = 0;
 
-    if (PQgetlength(result, row, column) == sizeof(number))
-        memcpy(&number, PQgetvalue(result, row, column), sizeof(number));
+    if (libpq.getlength(result, row, column) == sizeof(number))
+        memcpy(&number, libpq.getvalue(result, row, column), sizeof(number));
     return be64toh(number);
 }
 
 struct slice
 sql_copy(const PGresult *result, int row, int column, struct arena *arena)
 {
-    size_t size = (size_t)PQgetlength(result, row, column);
+    size_t size = (size_t)libpq.getlength(result, row, column);
 
-    return (struct slice){ arena_copy(arena, PQgetvalue(result, row, column), size), size };
+    return (struct slice){ arena_copy(arena, libpq.getvalue(result, row, column), size), size };
 }

@@ -6,12 +6,12 @@
  */
 #pragma once
 
-#include <libpq-fe.h>
 #include <netinet/in.h>
 
 #include "base/arena.h"
 #include "base/buffer.h"
 #include "base/error.h"
+#include "gateway/store/libpq.h"
 
 #define SQL_MAX_PARAMETERS 8
 
@@ -23,7 +23,7 @@ struct sql_session {
     struct error failure; /* why there is none */
 };
 
-/* Checks the URL, and keeps a copy. */
+/* Loads libpq, checks the URL, and keeps a copy. If this fails, only sql_free may follow. */
 int sql_configure(struct sql_session *, const char *url, struct error *);
 
 int sql_connect(struct sql_session *, struct error *);

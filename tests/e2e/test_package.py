@@ -107,9 +107,11 @@ def test_the_package_has_every_program_and_depends_on_their_libraries(tmp_path):
     assert sorted(path.name for path in (usr / "libexec/nacre").iterdir()) == PROGRAMS
     dynamic = run(["readelf", "--dynamic", *(usr / "libexec/nacre").iterdir()]).stdout
     libraries = set(re.findall(r"Shared library: \[(lib.*)\]", dynamic))
+    strings = (usr / "libexec/nacre/openshell-gateway").read_text("latin-1")
+    libraries |= set(re.findall(r"lib(?:archive|curl|pq)\.so\.\d+", strings))
     owners = run(["dpkg-query", "--search", *(f"*/lib/*-linux-gnu/{each}" for each in libraries)])
     packages = set(re.findall(r"(?m)^([^: ]+):", owners.stdout))
-    assert {"libc6", "libsqlite3-0"} <= packages <= set(re.split(r"[\s,]+", depends))
+    assert {"libc6", "libpq5", "libsqlite3-0"} <= packages <= set(re.split(r"[\s,]+", depends))
 
     for unit in "lib/systemd/system", "share/systemd/user":
         text = (usr / unit / "openshell-gateway.service").read_text()

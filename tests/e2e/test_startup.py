@@ -16,7 +16,7 @@ from harness import programs
 from harness.calls import refused
 from harness.certificates import Identity
 from harness.gateway import WORKSPACE
-from harness.ports import free_ports
+from harness.ports import free_port, free_ports
 
 HEALTH = """
     import openshell
@@ -144,6 +144,21 @@ def test_the_database_is_where_the_url_says(new_gateway):
 
     assert (gateway.folder / "elsewhere.db").exists()
     assert not (gateway.state / "gateway.db").exists()
+
+
+def test_a_library_is_not_loaded_until_it_is_needed(new_gateway, tmp_path):
+    (tmp_path / "libcurl.so.4").touch()
+    (tmp_path / "libpq.so.5").touch()
+    broken = {"LD_LIBRARY_PATH": str(tmp_path)}
+    gateway = new_gateway(env=broken).start()
+
+    pull = gateway.cli("image", "pull", f"127.0.0.1:{free_port()}/image", check=False)
+    assert pull.returncode == 1
+    assert "this needs libcurl.so.4; install it" in pull.stderr
+    assert gateway.create().exec(["echo", "well"]).stdout == "well\n"
+
+    database = f"postgres://127.0.0.1:{free_port()}/nacre"
+    assert "this needs libpq.so.5" in new_gateway("--db-url", database, env=broken).fail_to_start()
 
 
 def test_a_taken_port_stops_the_start(gateway, new_gateway):

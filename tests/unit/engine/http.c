@@ -137,6 +137,15 @@ TEST(a_header_cannot_hold_another)
     ASSERT_TEXT(error.message, "the header Authorization holds a line break");
 }
 
+TEST(all_but_the_unreserved_is_escaped)
+{
+    cleanup_arena struct arena arena = { 0 };
+
+    ASSERT_TEXT(http_escape(&arena, ""), "");
+    ASSERT_TEXT(http_escape(&arena, "aZ9-._~"), "aZ9-._~");
+    ASSERT_TEXT(http_escape(&arena, "/ %&=+\n\xff"), "%2F%20%25%26%3D%2B%0A%FF");
+}
+
 TEST(loopback_is_told_by_the_host_alone)
 {
     CU_ASSERT(http_is_loopback("http://localhost:5000/v2/"));
