@@ -39,7 +39,8 @@ allows(const struct compiled_policy *policy, const char *host, const struct addr
 
     return policy_decide_connection(policy, &connection).verdict == POLICY_ALLOW &&
            policy_decide_address(policy, &connection, address).verdict == POLICY_ALLOW &&
-           policy_decide_request(policy, &connection, "GET", target).verdict == POLICY_ALLOW;
+           policy_decide_content(policy, &connection, "GET", target, &(struct policy_content){ 0 })
+                   .verdict == POLICY_ALLOW;
 }
 
 int

@@ -49,6 +49,7 @@ add_library(cli STATIC
     commands/ssh.c
     commands/status.c
     commands/term.c
+    commands/whoami.c
     commands/workspace.c
     commands/workspace_member.c
     context.c

@@ -129,10 +129,6 @@ approval_document(UNUSED struct context *context, const void *item)
     const Approval *approval = item;
     const HeldCommand *held = held_of(approval);
     json_t *document = json_object();
-    json_t *command = json_array();
-
-    for (size_t i = 0; i < held->n_command; i++)
-        json_array_append_new(command, json_string(held->command[i]));
 
     document_put_text(document, "id", approval->id);
     document_put_text(document, "workspace", held->workspace);
@@ -140,7 +136,7 @@ approval_document(UNUSED struct context *context, const void *item)
     document_put_text(document, "sandbox_id", held->sandbox_id);
     document_put_text(document, "image", text_empty(held->image) ? NULL : held->image);
     document_put_text(document, "caller", held->caller);
-    json_object_set_new(document, "command", command);
+    document_put_texts(document, "command", held->command, held->n_command);
     document_put_text(document, "workdir", held->workdir);
     json_object_set_new(document, "environment", environment_document(held));
     put_input(document, held->stdin);

@@ -36,6 +36,16 @@ enter(struct invocation *invocation, const struct command *command)
     *table = NULL;
 }
 
+static bool
+is_called(const struct command *command, const char *word)
+{
+    for (const char *const *alias = command->aliases; alias != NULL && *alias != NULL; alias++) {
+        if (text_equal(word, *alias))
+            return true;
+    }
+    return text_equal(word, command->name);
+}
+
 static int
 descend(struct invocation *invocation, struct arena *arena, const char *word, struct error *error)
 {
@@ -44,7 +54,7 @@ descend(struct invocation *invocation, struct arena *arena, const char *word, st
     for (const struct command *const *next = invocation->command->children; *next != NULL; next++) {
         const struct command *child = *next;
 
-        if (text_equal(word, child->name) || (child->alias && text_equal(word, child->alias))) {
+        if (is_called(child, word)) {
             invocation->path = arena_printf(arena, "%s %s", invocation->path, child->name);
             enter(invocation, child);
             return 0;

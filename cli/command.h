@@ -21,7 +21,7 @@ enum trailing {
 
 struct command {
     const char *name;
-    const char *alias;           /* or NULL */
+    const char *const *aliases;  /* or NULL */
     const char *summary;         /* one line; NULL keeps the command out of help and completions */
     const char *details;         /* lines that each end in a newline, or NULL */
     const char *const *examples; /* without the program's name; at least one */

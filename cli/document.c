@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "base/yaml_tree.h"
+#include "cli/output.h"
 #include "cli/terminal.h"
 
 int
@@ -23,14 +24,30 @@ document_parse_format(const char *name, enum format *format, struct error *error
                      "--output \"%s\" is not one of: table, json, yaml", name);
 }
 
-void
-document_put_text(json_t *object, const char *key, const char *text)
+static json_t *
+text_value(const char *text)
 {
     cleanup_arena struct arena arena = { 0 };
 
-    if (text != NULL && !text_is_utf8(text, strlen(text)))
-        text = text_escaped(&arena, text);
-    json_object_set_new(object, key, text == NULL ? json_null() : json_string(text));
+    if (text == NULL)
+        return json_null();
+    return json_string(text_is_utf8(text, strlen(text)) ? text : text_escaped(&arena, text));
+}
+
+void
+document_put_text(json_t *object, const char *key, const char *text)
+{
+    json_object_set_new(object, key, text_value(text));
+}
+
+void
+document_put_texts(json_t *object, const char *key, const char *const *texts, size_t count)
+{
+    json_t *list = json_array();
+
+    for (size_t i = 0; i < count; i++)
+        json_array_append_new(list, text_value(texts[i]));
+    json_object_set_new(object, key, list);
 }
 
 void
@@ -47,6 +64,21 @@ document_map(struct map_entry *const *entries, size_t count)
     for (size_t i = 0; i < count; i++)
         document_put_text(object, entries[i]->key, entries[i]->value);
     return object;
+}
+
+json_t *
+document_of_metadata(struct arena *arena, const ObjectMeta *metadata)
+{
+    json_t *document = json_object();
+
+    document_put_text(document, "id", metadata->id);
+    document_put_text(document, "name", metadata->name);
+    document_put_text(document, "workspace", metadata->workspace);
+    json_object_set_new(document, "labels", DOCUMENT_MAP(metadata, labels));
+    json_object_set_new(document, "annotations", DOCUMENT_MAP(metadata, annotations));
+    document_put_number(document, "resource_version", (int64_t)metadata->resource_version);
+    document_put_text(document, "created_at", output_time(arena, metadata->created_time));
+    return document;
 }
 
 static int

@@ -58,9 +58,10 @@ help_print(const struct invocation *invocation, FILE *out)
     (void)fputs("  ", out);
     print_synopsis(invocation, out);
 
-    if (command->alias != NULL) {
+    if (command->aliases != NULL) {
         print_section("ALIAS", out);
-        (void)fprintf(out, "  %s\n", command->alias);
+        for (const char *const *alias = command->aliases; *alias != NULL; alias++)
+            (void)fprintf(out, "  %s\n", *alias);
     }
     if (command->children != NULL)
         print_children(command, out);

@@ -37,6 +37,20 @@ fetch(struct context *context, struct method method, ProtobufCMessage *request, 
     return 0;
 }
 
+static bool
+is_everywhere(const struct context *context)
+{
+    return options_has(&context->options, "all-workspaces");
+}
+
+static void
+print_name(const struct context *context, const ObjectMeta *metadata)
+{
+    if (is_everywhere(context))
+        output_text(stdout, STYLE_PLAIN, "%s/", metadata->workspace);
+    output_line(stdout, STYLE_PLAIN, "%s", metadata->name);
+}
+
 static void
 print_items(struct context *context, const struct listing *listing, const void *const *items,
             size_t count)
@@ -47,9 +61,16 @@ print_items(struct context *context, const struct listing *listing, const void *
         return;
     }
 
-    struct grid grid = grid_start(&context->arena, listing->titles);
-    for (size_t i = 0; i < count; i++)
+    struct arena *arena = &context->arena;
+    bool shows_workspace = listing->metadata != NULL && is_everywhere(context);
+    struct grid grid = grid_start(
+        arena, arena_printf(arena, "%s%s", shows_workspace ? "WORKSPACE," : "", listing->titles));
+
+    for (size_t i = 0; i < count; i++) {
+        if (shows_workspace)
+            grid_add(&grid, STYLE_PLAIN, listing->metadata(items[i])->workspace);
         listing->row(&grid, items[i]);
+    }
     grid_print(&grid, stdout);
 }
 
@@ -76,10 +97,14 @@ listing_print(struct context *context, const struct listing *listing, ProtobufCM
         return document_print(documents, context->format, stdout, error);
     }
 
-    if (offset < count)
+    if (listing->metadata != NULL && options_has(&context->options, "names")) {
+        for (size_t i = offset; i < count; i++)
+            print_name(context, listing->metadata(items[i]));
+    } else if (offset < count) {
         print_items(context, listing, items + offset, count - offset);
-    else if (listing->none != NULL)
+    } else {
         output_line(stdout, STYLE_PLAIN, "%s", listing->none);
+    }
     return 0;
 }
 
@@ -91,4 +116,16 @@ listing_selector(const struct context *context)
     if (selector == NULL)
         selector = options_get(&context->options, "label-selector");
     return selector == NULL ? "" : selector;
+}
+
+WorkspaceSelector *
+listing_scope(struct context *context)
+{
+    WorkspaceSelector *scope = context_scope(context);
+
+    if (is_everywhere(context)) {
+        scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
+        scope->all_workspaces = wire_new(&context->arena, &all_workspaces__descriptor);
+    }
+    return scope;
 }

@@ -8,11 +8,14 @@
 struct listing {
     struct method method;
     const char *titles; /* as for grid_start */
-    const char *none;   /* printed in place of an empty table, unless it is NULL */
+    const char *none;   /* printed in place of an empty table */
 
     void (*row)(struct grid *, const void *item);
     void (*print)(const void *item); /* in place of `titles` and `row`, for items of many lines */
     json_t *(*document)(struct context *, const void *item);
+
+    /* If it is set, --all-workspaces adds a first column, and --names replaces the table. */
+    const ObjectMeta *(*metadata)(const void *item);
 };
 
 /* --limit and --offset, which listing_print heeds: as rows of a table, and as a whole one. */
@@ -32,6 +35,9 @@ extern const struct flag listing_flags[];
 
 /* The value of either, or "". */
 const char *listing_selector(const struct context *);
+
+/* Every workspace under --all-workspaces, and else context_scope. */
+WorkspaceSelector *listing_scope(struct context *);
 
 int listing_print(struct context *, const struct listing *, ProtobufCMessage *request,
                   struct error *);

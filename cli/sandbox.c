@@ -267,15 +267,12 @@ static struct call *
 start_delete(struct context *context, const char *name, bool allow_missing)
 {
     DeleteSandboxRequest request = DELETE_SANDBOX_REQUEST__INIT;
-    struct call *call = call_start(
-        context->connection, OPENSHELL(DeleteSandbox, delete_sandbox_response), CONTEXT_SLOW_MS);
 
     request.workspace_scope = context_scope(context);
     request.name = name;
     request.allow_missing = allow_missing;
-    call_send(call, &request);
-    call_half_close(call);
-    return call;
+    return call_ask(context->connection, OPENSHELL(DeleteSandbox, delete_sandbox_response),
+                    &request, CONTEXT_SLOW_MS);
 }
 
 static int
@@ -325,16 +322,8 @@ sandbox_delete(struct context *context, struct strings names, bool allow_missing
 json_t *
 sandbox_document(struct context *context, const Sandbox *sandbox)
 {
-    const ObjectMeta *metadata = sandbox->metadata;
-    json_t *document = json_object();
+    json_t *document = document_of_metadata(&context->arena, sandbox->metadata);
 
-    document_put_text(document, "id", metadata->id);
-    document_put_text(document, "name", metadata->name);
-    document_put_text(document, "workspace", metadata->workspace);
-    json_object_set_new(document, "labels", DOCUMENT_MAP(metadata, labels));
-    json_object_set_new(document, "annotations", DOCUMENT_MAP(metadata, annotations));
-    document_put_number(document, "resource_version", (int64_t)metadata->resource_version);
-    document_put_text(document, "created_at", output_time(&context->arena, metadata->created_time));
     document_put_text(document, "phase", sandbox_phase_name(sandbox->status->phase));
     document_put_number(document, "current_policy_version",
                         sandbox->status->current_policy_version);

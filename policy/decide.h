@@ -120,8 +120,3 @@ struct policy_decision policy_decide_address(const struct compiled_policy *,
 struct policy_decision policy_decide_content(const struct compiled_policy *,
                                              const struct policy_connection *, const char *method,
                                              const struct target *, const struct policy_content *);
-
-/* The same for a request that is no upgrade, and whose body has not been read. */
-struct policy_decision policy_decide_request(const struct compiled_policy *,
-                                             const struct policy_connection *, const char *method,
-                                             const struct target *);

@@ -328,11 +328,3 @@ policy_decide_content(const struct compiled_policy *policy,
         return policy_decide_connection(policy, connection);
     return conclude(&hearing);
 }
-
-struct policy_decision
-policy_decide_request(const struct compiled_policy *policy,
-                      const struct policy_connection *connection, const char *method,
-                      const struct target *target)
-{
-    return policy_decide_content(policy, connection, method, target, &(struct policy_content){ 0 });
-}

@@ -9,16 +9,6 @@
 
 #define AUDIT(name, reply) METHOD("nacre.v1.Audit", name, reply)
 
-static json_t *
-list_document(const char *const *items, size_t count)
-{
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(list, json_string(items[i]));
-    return list;
-}
-
 static bool
 has_exited(const AuditedCommand *command)
 {
@@ -30,8 +20,7 @@ static void
 put_command(json_t *document, const AuditedCommand *command)
 {
     document_put_text(document, "workdir", command->workdir);
-    json_object_set_new(document, "variables",
-                        list_document(command->variables, command->n_variables));
+    document_put_texts(document, "variables", command->variables, command->n_variables);
     document_put_text(document, "script", command->script);
     json_object_set_new(document, "exit_code",
                         has_exited(command) ? json_integer(command->exit_code) : json_null());
@@ -52,9 +41,8 @@ approval_document(const AuditedApproval *approval)
     document_put_text(document, "decision", approval->decision);
     document_put_text(document, "decider", approval->decider);
     document_put_text(document, "reason", approval->reason);
-    json_object_set_new(
-        document, "original_arguments",
-        list_document(approval->original_arguments, approval->n_original_arguments));
+    document_put_texts(document, "original_arguments", approval->original_arguments,
+                       approval->n_original_arguments);
     return document;
 }
 
@@ -74,8 +62,7 @@ record_document(const AuditRecord *record)
     document_put_text(document, "workspace", record->workspace);
     document_put_text(document, "sandbox", record->sandbox);
     document_put_text(document, "sandbox_id", record->sandbox_id);
-    json_object_set_new(document, "arguments",
-                        list_document(record->arguments, record->n_arguments));
+    document_put_texts(document, "arguments", record->arguments, record->n_arguments);
     json_object_set_new(document, "arguments_truncated", json_boolean(record->arguments_truncated));
 
     if (record->command != NULL) {
@@ -162,7 +149,7 @@ verdict_document(const VerifyAuditResponse *reply)
     json_t *document = json_object();
 
     json_object_set_new(document, "ok", json_boolean(reply->n_problems == 0));
-    json_object_set_new(document, "problems", list_document(reply->problems, reply->n_problems));
+    document_put_texts(document, "problems", reply->problems, reply->n_problems);
     document_put_number(document, "records", (int64_t)reply->records);
     document_put_number(document, "last_sequence", (int64_t)reply->last_sequence);
     document_put_text(document, "last_hash", reply->last_hash);

@@ -1,4 +1,3 @@
-/* `client` and `whoami`. */
 #include "base/host.h"
 #include "base/number.h"
 #include "base/text.h"
@@ -30,16 +29,6 @@ role_of(const ClientInfo *client)
     return client->role == CLIENT_ROLE__CLIENT_ROLE_ADMIN ? "admin" : "user";
 }
 
-static json_t *
-texts_document(struct context *context, const char *const *texts, size_t count)
-{
-    json_t *array = json_array();
-
-    for (size_t i = 0; i < count; i++)
-        json_array_append_new(array, json_string(text_escaped(&context->arena, texts[i])));
-    return array;
-}
-
 static void
 put_limit(json_t *document, const char *key, uint32_t limit)
 {
@@ -56,8 +45,7 @@ client_document(struct context *context, const void *item)
     document_put_text(document, "name", client->name);
     document_put_text(document, "role", role_of(client));
     document_put_text(document, "state", states[state_of(client)].name);
-    json_object_set_new(document, "workspaces",
-                        texts_document(context, client->workspaces, client->n_workspaces));
+    document_put_texts(document, "workspaces", client->workspaces, client->n_workspaces);
     document_put_text(document, "created_at", output_time(&context->arena, client->created_time));
     document_put_text(document, "expires_at",
                       output_time(&context->arena, client->expiration_time));
@@ -191,43 +179,6 @@ run_renew(struct context *context, struct error *error)
     return 0;
 }
 
-static int
-run_whoami(struct context *context, struct error *error)
-{
-    const GetCurrentUserRequest request = GET_CURRENT_USER_REQUEST__INIT;
-    const GetCurrentUserResponse *user = context_call(
-        context, OPENSHELL(GetCurrentUser, get_current_user_response), &request, error);
-
-    if (user == NULL)
-        return -1;
-
-    if (context->format != FORMAT_TABLE) {
-        json_t *document = json_object();
-
-        document_put_text(document, "subject", user->subject);
-        document_put_text(document, "display_name",
-                          text_empty(user->display_name) ? NULL : user->display_name);
-        json_object_set_new(document, "roles", texts_document(context, user->roles, user->n_roles));
-        json_object_set_new(document, "scopes",
-                            texts_document(context, user->scopes, user->n_scopes));
-        document_put_text(document, "identity_provider", user->identity_provider);
-        return document_print(document, context->format, stdout, error);
-    }
-
-    output_heading("Current User");
-    output_field("Subject", STYLE_PLAIN, "%s", user->subject);
-    if (!text_empty(user->display_name))
-        output_field("Name", STYLE_PLAIN, "%s", user->display_name);
-    output_field("Provider", STYLE_PLAIN, "%s", user->identity_provider);
-    output_field("Roles", STYLE_PLAIN, "%s",
-                 text_join(&context->arena, user->roles, user->n_roles, ", "));
-    if (user->n_scopes > 0)
-        output_field("Scopes", STYLE_PLAIN, "%s",
-                     text_join(&context->arena, user->scopes, user->n_scopes, ", "));
-    output_field("Workspace", STYLE_PLAIN, "%s", context_workspace(context));
-    return 0;
-}
-
 static const struct flag invite_flags[] = {
     { "role", 0, "user|admin", NULL, "What it may do [default: user]" },
     { "ttl", 0, "DURATION", NULL, "How long the token works [default: 15m]" },
@@ -280,12 +231,4 @@ const struct command client_command = {
     .examples = TEXTS("client invite build-agent", "client revoke build-agent"),
     .children = (const struct command *const[]){ &invite_command, &list_command, &revoke_command,
                                                  &renew_command, NULL },
-};
-
-const struct command whoami_command = {
-    .name = "whoami",
-    .summary = "Show who the gateway takes you for",
-    .examples = TEXTS("whoami", "whoami --output json"),
-    .has_output = true,
-    .run = run_whoami,
 };

@@ -184,7 +184,7 @@ static const struct command *const commands[] = { &check_command, NULL };
 
 const struct command doctor_command = {
     .name = "doctor",
-    .alias = "dr",
+    .aliases = TEXTS("dr"),
     .summary = "Find out why something does not work",
     .examples = TEXTS("doctor check"),
     .children = commands,

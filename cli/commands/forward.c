@@ -182,7 +182,7 @@ static const struct command *const commands[] = {
 
 const struct command forward_command = {
     .name = "forward",
-    .alias = "fwd",
+    .aliases = TEXTS("fwd"),
     .summary = "Reach a sandbox's ports from this machine",
     .details = "A forward ends when its sandbox is stopped or deleted, or the gateway goes.\n",
     .examples = TEXTS("forward start --background 8080 work", "forward stop 8080"),

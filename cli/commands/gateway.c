@@ -291,7 +291,7 @@ static const struct command *const commands[] = {
 
 const struct command gateway_command = {
     .name = "gateway",
-    .alias = "gw",
+    .aliases = TEXTS("gw"),
     .summary = "Register, choose and inspect gateways",
     .examples = TEXTS("gateway list", "gateway select staging"),
     .children = commands,

@@ -202,7 +202,7 @@ static const struct command build_command = {
 
 static const struct command remove_command = {
     .name = "remove",
-    .alias = "rm",
+    .aliases = TEXTS("rm", "delete"),
     .summary = "Remove images that no sandbox uses",
     .examples = TEXTS("image remove python:3.13-slim"),
     .operands = "IMAGE...",
@@ -210,18 +210,8 @@ static const struct command remove_command = {
     .run = run_remove,
 };
 
-/* Engines say remove, and the other groups here say delete. */
-static const struct command delete_command = {
-    .name = "delete",
-    .examples = TEXTS("image delete python:3.13-slim"),
-    .operands = "IMAGE...",
-    .flags = driver_flags,
-    .run = run_remove,
-};
-
 static const struct command *const commands[] = {
-    &list_command,   &pull_command,   &load_command, &build_command,
-    &remove_command, &delete_command, NULL,
+    &list_command, &pull_command, &load_command, &build_command, &remove_command, NULL,
 };
 
 const struct command image_command = {

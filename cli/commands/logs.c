@@ -157,7 +157,7 @@ static const struct flag logs_flags[] = {
 
 const struct command logs_command = {
     .name = "logs",
-    .alias = "lg",
+    .aliases = TEXTS("lg"),
     .summary = "Show a sandbox's log, with each decision on its network traffic",
     .details = "With --tail, --output json prints one object a line.\n",
     .examples = TEXTS("logs work --tail", "logs work --since 5m --level warn"),

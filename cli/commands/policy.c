@@ -189,7 +189,7 @@ static const struct command *const commands[] = {
 
 const struct command policy_command = {
     .name = "policy",
-    .alias = "pol",
+    .aliases = TEXTS("pol"),
     .summary = "Show, change and check what sandboxes may reach",
     .examples = TEXTS("policy get work --full", "policy set work --policy policy.yaml",
                       "policy update work --add-endpoint pypi.org:443 --binary /usr/bin/python3"),

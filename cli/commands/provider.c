@@ -4,20 +4,20 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "cli/listing.h"
 #include "cli/output.h"
 #include "config/provider_types.h"
-
-#define PAGE_SIZE_WANTED 500
 
 #define KEYS(arena, message, field) \
     keys_of(arena, MAP_ENTRIES(message, field), (message)->n_##field)
 
-static Provider *
-fill_gaps(Provider *provider, struct arena *arena)
+static const ObjectMeta *
+metadata_of(const void *item)
 {
-    if (provider->metadata == NULL)
-        provider->metadata = wire_new(arena, &object_meta__descriptor);
-    return provider;
+    static const ObjectMeta none = OBJECT_META__INIT;
+    const Provider *provider = item;
+
+    return provider->metadata != NULL ? provider->metadata : &none;
 }
 
 Provider *
@@ -27,7 +27,10 @@ provider_of_reply(struct context *context, ProviderResponse *reply, struct error
         error_set(error, ERROR_INTERNAL, "the gateway's answer holds no provider");
     if (reply == NULL || reply->provider == NULL)
         return NULL;
-    return fill_gaps(reply->provider, &context->arena);
+
+    if (reply->provider->metadata == NULL)
+        reply->provider->metadata = wire_new(&context->arena, &object_meta__descriptor);
+    return reply->provider;
 }
 
 Provider *
@@ -40,18 +43,6 @@ provider_get(struct context *context, const char *name, struct error *error)
     return provider_of_reply(
         context, context_call(context, OPENSHELL(GetProvider, provider_response), &request, error),
         error);
-}
-
-void
-providers_add(struct context *context, struct providers *providers, Provider **page, size_t count)
-{
-    Provider **items = arena_alloc(&context->arena, providers->count + count, sizeof(Provider *));
-
-    for (size_t i = 0; i < providers->count; i++)
-        items[i] = providers->items[i];
-    for (size_t i = 0; i < count; i++)
-        items[providers->count++] = fill_gaps(page[i], &context->arena);
-    providers->items = items;
 }
 
 static struct strings
@@ -74,18 +65,16 @@ destinations_of(struct arena *arena, const Provider *provider)
 static void
 put_list(json_t *object, const char *key, struct strings items)
 {
-    json_t *list = json_array();
-
-    for (size_t i = 0; i < items.count; i++)
-        json_array_append_new(list, json_string(items.items[i]));
-    json_object_set_new(object, key, list);
+    document_put_texts(object, key, items.items, items.count);
 }
 
 /* With the field names of NVIDIA's CLI. */
 static json_t *
-document_of(struct arena *arena, const Provider *provider)
+document_of(struct context *context, const void *item)
 {
-    const ObjectMeta *metadata = provider->metadata;
+    struct arena *arena = &context->arena;
+    const Provider *provider = item;
+    const ObjectMeta *metadata = metadata_of(provider);
     json_t *document = json_object();
     json_t *expiries = json_object();
 
@@ -108,87 +97,40 @@ document_of(struct arena *arena, const Provider *provider)
 }
 
 static void
-print_table(struct arena *arena, struct providers providers, bool everywhere)
+provider_row(struct grid *grid, const void *item)
 {
-    const char *titles = "WORKSPACE,NAME,TYPE,CREDENTIAL_KEYS,CONFIG_KEYS";
-    struct grid grid = grid_start(arena, everywhere ? titles : text_after(titles, "WORKSPACE,"));
+    const Provider *provider = item;
 
-    for (size_t i = 0; i < providers.count; i++) {
-        const Provider *provider = providers.items[i];
-
-        if (everywhere)
-            grid_add(&grid, STYLE_PLAIN, provider->metadata->workspace);
-        grid_add(&grid, STYLE_PLAIN, provider->metadata->name);
-        grid_add(&grid, STYLE_PLAIN, provider->type);
-        grid_add(&grid, STYLE_PLAIN, arena_printf(arena, "%zu", provider->n_credentials));
-        grid_add(&grid, STYLE_PLAIN, arena_printf(arena, "%zu", provider->n_config));
-    }
-    grid_print(&grid, stdout);
+    grid_add(grid, STYLE_PLAIN, metadata_of(provider)->name);
+    grid_add(grid, STYLE_PLAIN, provider->type);
+    grid_add(grid, STYLE_PLAIN, arena_printf(grid->arena, "%zu", provider->n_credentials));
+    grid_add(grid, STYLE_PLAIN, arena_printf(grid->arena, "%zu", provider->n_config));
 }
 
 int
-providers_print(struct context *context, struct providers providers, const char *none,
-                struct error *error)
+providers_print(struct context *context, struct method method, ProtobufCMessage *request,
+                const char *none, struct error *error)
 {
-    bool everywhere = options_has(&context->options, "all-workspaces");
+    const struct listing listing = {
+        .method = method,
+        .titles = "NAME,TYPE,CREDENTIAL_KEYS,CONFIG_KEYS",
+        .none = none,
+        .row = provider_row,
+        .document = document_of,
+        .metadata = metadata_of,
+    };
 
-    if (context->format != FORMAT_TABLE) {
-        json_t *documents = json_array();
-
-        for (size_t i = 0; i < providers.count; i++)
-            json_array_append_new(documents, document_of(&context->arena, providers.items[i]));
-        return document_print(documents, context->format, stdout, error);
-    }
-
-    if (options_has(&context->options, "names")) {
-        for (size_t i = 0; i < providers.count; i++) {
-            const ObjectMeta *metadata = providers.items[i]->metadata;
-
-            output_line(stdout, STYLE_PLAIN, "%s%s%s", everywhere ? metadata->workspace : "",
-                        everywhere ? "/" : "", metadata->name);
-        }
-    } else if (providers.count == 0) {
-        output_line(stdout, STYLE_PLAIN, "%s", none);
-    } else {
-        print_table(&context->arena, providers, everywhere);
-    }
-    return 0;
+    return listing_print(context, &listing, request, error);
 }
 
 static int
 run_list(struct context *context, struct error *error)
 {
     ListProvidersRequest request = LIST_PROVIDERS_REQUEST__INIT;
-    struct providers providers = { 0 };
-    uint64_t limit = UINT32_MAX;
-    uint64_t offset = 0;
 
-    if (context_number(context, "limit", 1, UINT32_MAX, &limit, error) < 0 ||
-        context_number(context, "offset", 0, UINT32_MAX, &offset, error) < 0)
-        return -1;
-
-    request.page_size = (int32_t)MIN(offset + limit, PAGE_SIZE_WANTED);
-    request.workspace_scope = context_scope(context);
-    if (options_has(&context->options, "all-workspaces")) {
-        request.workspace_scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
-        request.workspace_scope->all_workspaces =
-            wire_new(&context->arena, &all_workspaces__descriptor);
-    }
-
-    do {
-        const ListProvidersResponse *page = context_call(
-            context, OPENSHELL(ListProviders, list_providers_response), &request, error);
-
-        if (page == NULL)
-            return -1;
-        providers_add(context, &providers, page->providers, page->n_providers);
-        request.page_token = page->next_page_token;
-    } while (!text_empty(request.page_token) && providers.count < offset + limit);
-
-    size_t skipped = MIN(offset, providers.count);
-    providers.items += skipped;
-    providers.count = MIN(providers.count - skipped, limit);
-    return providers_print(context, providers, "No providers found.", error);
+    request.workspace_scope = listing_scope(context);
+    return providers_print(context, OPENSHELL(ListProviders, list_providers_response),
+                           &request.base, "No providers found.", error);
 }
 
 static void
@@ -207,7 +149,7 @@ run_get(struct context *context, struct error *error)
     if (provider == NULL)
         return -1;
     if (context->format != FORMAT_TABLE)
-        return document_print(document_of(arena, provider), context->format, stdout, error);
+        return document_print(document_of(context, provider), context->format, stdout, error);
 
     output_heading("Provider:");
     output_field("Id", STYLE_PLAIN, "%s", provider->metadata->id);

@@ -9,11 +9,6 @@ extern const struct command provider_list_profiles_command;
 extern const struct command provider_profile_command;
 extern const struct command provider_refresh_command;
 
-struct providers {
-    Provider **items; /* in the context's arena */
-    size_t count;
-};
-
 /* The provider in a reply, in which `metadata` is never NULL; NULL for a NULL reply. */
 Provider *provider_of_reply(struct context *, ProviderResponse *reply, struct error *);
 
@@ -22,11 +17,9 @@ Provider *provider_get(struct context *, const char *name, struct error *);
 /* Creates from its usual variables each provider that is missing and has a type's name. */
 int provider_create_missing(struct context *, struct strings names, struct error *);
 
-/* Adds a page of a list. */
-void providers_add(struct context *, struct providers *, Provider **page, size_t count);
-
-/* In the context's format. A table with no rows is the text `none`. */
-int providers_print(struct context *, struct providers, const char *none, struct error *);
+/* Makes a List call whose items are providers, and prints them as cli/listing.h does. */
+int providers_print(struct context *, struct method, ProtobufCMessage *request, const char *none,
+                    struct error *);
 
 /* A built-in or imported one, as the workspace sees it, or under --global all workspaces. */
 const ProviderProfile *provider_profile_get(struct context *, const char *id, struct error *);

@@ -1,35 +1,25 @@
 /* sandbox provider attach, detach, list and status. */
-#include <ctype.h>
-
 #include "base/text.h"
 #include "cli/commands/provider.h"
+#include "cli/profile_file.h"
 #include "cli/sandbox.h"
 
 static int
 run_list(struct context *context, struct error *error)
 {
     ListSandboxProvidersRequest request = LIST_SANDBOX_PROVIDERS_REQUEST__INIT;
-    struct providers providers = { 0 };
 
     request.workspace_scope = context_scope(context);
     request.sandbox = sandbox_choose(context, context_operand(context, 0), error);
     if (request.sandbox == NULL || context_connect(context, error) == NULL)
         return -1;
 
-    do {
-        const ListSandboxProvidersResponse *page =
-            context_call(context, OPENSHELL(ListSandboxProviders, list_sandbox_providers_response),
-                         &request, error);
-
-        if (page == NULL)
-            return sandbox_advise(request.sandbox, error);
-        providers_add(context, &providers, page->providers, page->n_providers);
-        request.page_token = page->next_page_token;
-    } while (!text_empty(request.page_token));
-
     const char *none =
         arena_printf(&context->arena, "No providers attached to sandbox %s.", request.sandbox);
-    return providers_print(context, providers, none, error);
+    if (providers_print(context, OPENSHELL(ListSandboxProviders, list_sandbox_providers_response),
+                        &request.base, none, error) < 0)
+        return sandbox_advise(request.sandbox, error);
+    return 0;
 }
 
 static int
@@ -84,16 +74,9 @@ run_detach(struct context *context, struct error *error)
 static const char *
 word_for(struct arena *arena, const ProtobufCEnumDescriptor *type, int value)
 {
-    const ProtobufCEnumValue *named = protobuf_c_enum_descriptor_get_value(type, value);
-    size_t prefix = strlen(type->values[0].name) - strlen("UNSPECIFIED");
+    const char *word = profile_word(arena, type, value);
 
-    if (named == NULL || value == 0)
-        return NULL;
-
-    char *word = arena_strdup(arena, named->name + prefix);
-    for (char *letter = word; *letter != '\0'; letter++)
-        *letter = (char)tolower((unsigned char)*letter);
-    return word;
+    return text_empty(word) ? NULL : word;
 }
 
 static int

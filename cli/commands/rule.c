@@ -249,7 +249,7 @@ static const struct command *const commands[] = {
 
 const struct command rule_command = {
     .name = "rule",
-    .alias = "rl",
+    .aliases = TEXTS("rl"),
     .summary = "Review the rules that denied traffic has proposed",
     .details = "Nothing is approved by itself. To decide takes the admin role in the workspace.\n",
     .examples = TEXTS("rule get work", "rule approve work --chunk-id 3fa9c1d2"),

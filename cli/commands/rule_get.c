@@ -200,7 +200,7 @@ static const struct flag get_flags[] = {
 
 const struct command rule_get_command = {
     .name = "get",
-    .alias = "list",
+    .aliases = TEXTS("list"),
     .summary = "List the rules that a sandbox's denials have proposed",
     .examples = TEXTS("rule get work", "rule get work --status pending --output json"),
     .operands = "[SANDBOX]",

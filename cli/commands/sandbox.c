@@ -202,7 +202,7 @@ static const struct command *const commands[] = {
 
 const struct command sandbox_command = {
     .name = "sandbox",
-    .alias = "sb",
+    .aliases = TEXTS("sb"),
     .summary = "Create, use and delete sandboxes",
     .details = "Where a sandbox's name is optional, the default is the one last used.\n",
     .examples =

@@ -50,12 +50,7 @@ select_sandboxes(struct context *context, struct sandboxes *sandboxes, struct er
         return -1;
 
     request.label_selector = listing_selector(context);
-    request.workspace_scope = context_scope(context);
-    if (options_has(&context->options, "all-workspaces")) {
-        request.workspace_scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
-        request.workspace_scope->all_workspaces =
-            wire_new(&context->arena, &all_workspaces__descriptor);
-    }
+    request.workspace_scope = listing_scope(context);
     if (sandbox_list(context, &request, offset + limit, sandboxes, error) < 0)
         return -1;
 

@@ -50,6 +50,15 @@ or_empty(const void *message, const ProtobufCMessageDescriptor *type, struct are
     return message != NULL ? message : wire_new(arena, type);
 }
 
+static const ObjectMeta *
+metadata_of(const void *item)
+{
+    static const ObjectMeta none = OBJECT_META__INIT;
+    const SandboxWorkloadTemplate *template = item;
+
+    return template == NULL || template->metadata == NULL ? &none : template->metadata;
+}
+
 static struct view
 view_of(const SandboxWorkloadTemplate *given, struct arena *arena)
 {
@@ -66,7 +75,7 @@ view_of(const SandboxWorkloadTemplate *given, struct arena *arena)
     const SandboxStartup *startup = or_empty(level->startup, &sandbox_startup__descriptor, arena);
 
     return (struct view){
-        .metadata = or_empty(template->metadata, &object_meta__descriptor, arena),
+        .metadata = metadata_of(template),
         .workload = workload,
         .image = or_null(workload->image),
         .cpu = or_null(resources->cpu),
@@ -81,8 +90,8 @@ static json_t *
 template_document(struct context *context, const void *item)
 {
     struct view view = view_of(item, &context->arena);
-    const ObjectMeta *metadata = view.metadata;
-    json_t *document = json_object(), *resources = json_object(), *startup = json_object();
+    json_t *document = document_of_metadata(&context->arena, view.metadata);
+    json_t *resources = json_object(), *startup = json_object();
 
     document_put_text(resources, "cpu", view.cpu);
     document_put_text(resources, "memory", view.memory);
@@ -90,13 +99,6 @@ template_document(struct context *context, const void *item)
     document_put_text(startup, "ready_within", view.ready_within);
     document_put_number(startup, "max_burst", view.max_burst);
 
-    document_put_text(document, "id", metadata->id);
-    document_put_text(document, "name", metadata->name);
-    document_put_text(document, "workspace", metadata->workspace);
-    json_object_set_new(document, "labels", DOCUMENT_MAP(metadata, labels));
-    json_object_set_new(document, "annotations", DOCUMENT_MAP(metadata, annotations));
-    document_put_number(document, "resource_version", (int64_t)metadata->resource_version);
-    document_put_text(document, "created_at", output_time(&context->arena, metadata->created_time));
     document_put_text(document, "image", view.image);
     json_object_set_new(document, "environment", DOCUMENT_MAP(view.workload, environment));
     json_object_set_new(document, "resources", resources);
@@ -230,7 +232,7 @@ run_create(struct context *context, struct error *error)
     if (reply == NULL)
         return -1;
 
-    const ObjectMeta *metadata = view_of(reply->template_, &context->arena).metadata;
+    const ObjectMeta *metadata = metadata_of(reply->template_);
     const char *trouble = MAP_GET(metadata, annotations, ANNOTATION_POOL_TROUBLE);
     if (trouble != NULL)
         output_warning("%s", trouble);
@@ -277,57 +279,21 @@ template_row(struct grid *grid, const void *item)
                            : arena_printf(grid->arena, "%s/%u", ready, MAX(view.max_burst, 1)));
 }
 
-static void
-template_row_with_workspace(struct grid *grid, const void *item)
-{
-    grid_add(grid, STYLE_PLAIN, view_of(item, grid->arena).metadata->workspace);
-    template_row(grid, item);
-}
-
-static void
-print_name(const void *item)
-{
-    cleanup_arena struct arena arena = { 0 };
-
-    output_line(stdout, STYLE_PLAIN, "%s", view_of(item, &arena).metadata->name);
-}
-
-static void
-print_name_with_workspace(const void *item)
-{
-    cleanup_arena struct arena arena = { 0 };
-
-    output_text(stdout, STYLE_PLAIN, "%s/", view_of(item, &arena).metadata->workspace);
-    print_name(item);
-}
-
 static int
 run_list(struct context *context, struct error *error)
 {
-    const struct options *options = &context->options;
-    bool everywhere = options_has(options, "all-workspaces");
     ListSandboxTemplatesRequest request = LIST_SANDBOX_TEMPLATES_REQUEST__INIT;
-    struct listing listing = {
+    const struct listing listing = {
         .method = OPENSHELL(ListSandboxTemplates, list_sandbox_templates_response),
-        .titles = everywhere ? "WORKSPACE,NAME,IMAGE,CPU,MEMORY,GPUS,WARM"
-                             : "NAME,IMAGE,CPU,MEMORY,GPUS,WARM",
+        .titles = "NAME,IMAGE,CPU,MEMORY,GPUS,WARM",
         .none = "No sandbox templates found.",
-        .row = everywhere ? template_row_with_workspace : template_row,
+        .row = template_row,
         .document = template_document,
+        .metadata = metadata_of,
     };
 
-    if (options_has(options, "names")) {
-        listing.print = everywhere ? print_name_with_workspace : print_name;
-        listing.none = NULL;
-    }
     request.label_selector = listing_selector(context);
-
-    request.workspace_scope = context_scope(context);
-    if (everywhere) {
-        request.workspace_scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
-        request.workspace_scope->all_workspaces =
-            wire_new(&context->arena, &all_workspaces__descriptor);
-    }
+    request.workspace_scope = listing_scope(context);
     return listing_print(context, &listing, &request.base, error);
 }
 

@@ -14,10 +14,13 @@ endpoint_of(const ServiceEndpointResponse *service)
     return service->endpoint != NULL ? service->endpoint : &none;
 }
 
-static const char *
-workspace_of(const ServiceEndpoint *endpoint)
+static const ObjectMeta *
+metadata_of(const void *service)
 {
-    return endpoint->metadata != NULL ? endpoint->metadata->workspace : "";
+    static const ObjectMeta none = OBJECT_META__INIT;
+    const ServiceEndpoint *endpoint = endpoint_of(service);
+
+    return endpoint->metadata != NULL ? endpoint->metadata : &none;
 }
 
 static void
@@ -32,13 +35,6 @@ service_row(struct grid *grid, const void *item)
     grid_add(grid, STYLE_PLAIN, service->url);
 }
 
-static void
-service_row_with_workspace(struct grid *grid, const void *item)
-{
-    grid_add(grid, STYLE_PLAIN, workspace_of(endpoint_of(item)));
-    service_row(grid, item);
-}
-
 static json_t *
 service_document(UNUSED struct context *context, const void *item)
 {
@@ -47,7 +43,7 @@ service_document(UNUSED struct context *context, const void *item)
     bool passes_bearer = endpoint->authorization_mode == MODE(BEARER_PASSTHROUGH);
     json_t *document = json_object();
 
-    document_put_text(document, "workspace", workspace_of(endpoint));
+    document_put_text(document, "workspace", metadata_of(service)->workspace);
     document_put_text(document, "sandbox", endpoint->sandbox);
     document_put_text(document, "service", endpoint->name);
     json_object_set_new(document, "target_port", json_integer(endpoint->target_port));
@@ -119,25 +115,20 @@ static int
 run_list(struct context *context, struct error *error)
 {
     ListServicesRequest request = LIST_SERVICES_REQUEST__INIT;
-    bool is_everywhere = options_has(&context->options, "all-workspaces");
     const char *sandbox = optional_operand(context, 0);
     const struct listing listing = {
         .method = OPENSHELL(ListServices, list_services_response),
-        .titles = is_everywhere ? "WORKSPACE," TITLES : TITLES,
+        .titles = TITLES,
         .none = text_empty(sandbox)
                     ? "No services exposed."
                     : arena_printf(&context->arena, "No services exposed for sandbox %s.", sandbox),
-        .row = is_everywhere ? service_row_with_workspace : service_row,
+        .row = service_row,
         .document = service_document,
+        .metadata = metadata_of,
     };
 
     request.sandbox = sandbox;
-    request.workspace_scope = context_scope(context);
-    if (is_everywhere) {
-        request.workspace_scope->selection_case = WORKSPACE_SELECTOR__SELECTION_ALL_WORKSPACES;
-        request.workspace_scope->all_workspaces =
-            wire_new(&context->arena, &all_workspaces__descriptor);
-    }
+    request.workspace_scope = listing_scope(context);
     return listing_print(context, &listing, &request.base, error);
 }
 
@@ -233,7 +224,7 @@ static const struct command delete_command = {
 
 const struct command service_command = {
     .name = "service",
-    .alias = "svc",
+    .aliases = TEXTS("svc"),
     .summary = "Give servers in sandboxes URLs",
     .examples = TEXTS("service expose work 8080", "service list"),
     .children = (const struct command *const[]){ &expose_command, &list_command, &get_command,

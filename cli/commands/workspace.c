@@ -186,7 +186,7 @@ extern const struct command member_command;
 
 const struct command workspace_command = {
     .name = "workspace",
-    .alias = "ws",
+    .aliases = TEXTS("ws"),
     .summary = "Keep teams' sandboxes and providers apart",
     .examples = TEXTS("workspace create --name research", "workspace list"),
     .children = (const struct command *const[]){ &create_command, &get_command, &list_command,

@@ -1,6 +1,5 @@
 #include "cli/rpc/tls.h"
 
-#include <arpa/inet.h>
 #include <openssl/err.h>
 #include <openssl/pem.h>
 #include <openssl/ssl.h>
@@ -8,6 +7,7 @@
 #include <poll.h>
 
 #include "base/text.h"
+#include "certs/credential.h"
 
 #define READ_AHEAD (256 * KIB)
 #define DATE_SIZE 32
@@ -43,28 +43,9 @@ format_date(const ASN1_TIME *time, char text[DATE_SIZE])
 static const char *
 offered_names(const X509 *certificate, struct arena *arena)
 {
-    GENERAL_NAMES *names = X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
-    struct strings offered = { 0 };
+    struct strings hosts = certificate_hosts(certificate, arena);
 
-    for (int i = 0; i < sk_GENERAL_NAME_num(names); i++) {
-        int type;
-        const ASN1_STRING *value = GENERAL_NAME_get0_value(sk_GENERAL_NAME_value(names, i), &type);
-        if (type != GEN_DNS && type != GEN_IPADD)
-            continue;
-
-        const unsigned char *data = ASN1_STRING_get0_data(value);
-        size_t size = (size_t)ASN1_STRING_length(value);
-        char address[INET6_ADDRSTRLEN];
-        if (type == GEN_DNS)
-            strings_add(&offered, arena, arena_copy(arena, data, size));
-        else if ((size == sizeof(struct in_addr) || size == sizeof(struct in6_addr)) &&
-                 inet_ntop(size == sizeof(struct in_addr) ? AF_INET : AF_INET6, data, address,
-                           sizeof address) != NULL)
-            strings_add(&offered, arena, arena_strdup(arena, address));
-    }
-    GENERAL_NAMES_free(names);
-
-    return offered.count == 0 ? "no name" : text_join(arena, offered.items, offered.count, ", ");
+    return hosts.count == 0 ? "no name" : text_join(arena, hosts.items, hosts.count, ", ");
 }
 
 static int

@@ -64,7 +64,8 @@ decide(const struct compiled_policy *policy, struct denial denial)
         return policy_decide_address(policy, &connection, &address);
     if (target_parse(&fixture_arena, denial.path, strlen(denial.path), &target, &error) < 0)
         return policy_decide_connection(policy, &connection);
-    return policy_decide_request(policy, &connection, denial.method, &target);
+    return policy_decide_content(policy, &connection, denial.method, &target,
+                                 &(struct policy_content){ 0 });
 }
 
 static const struct compiled_policy *

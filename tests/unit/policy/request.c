@@ -12,7 +12,8 @@ decide(const char *yaml, const char *method, const char *text)
     struct error error;
 
     CU_ASSERT_FATAL(target_parse(&fixture_arena, text, strlen(text), &target, &error) == 0);
-    return policy_decide_request(compiled(yaml), &connection, method, &target);
+    return policy_decide_content(compiled(yaml), &connection, method, &target,
+                                 &(struct policy_content){ 0 });
 }
 
 #define ASSERT_VERDICT(yaml, method, target, expected) \
