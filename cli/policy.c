@@ -80,6 +80,8 @@ convert(const struct yaml_node *node)
     if (node->kind != YAML_MAP && node->kind != YAML_LIST) {
         if (!node->quoted && text_equal(node->text, "true"))
             return json_true();
+        if (!node->quoted && text_equal(node->text, "false"))
+            return json_false();
         if (!node->quoted && isdigit((uint8_t)node->text[0]))
             return json_integer(strtol(node->text, NULL, 10));
         return json_string(node->text);

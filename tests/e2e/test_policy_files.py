@@ -236,6 +236,18 @@ def test_check_needs_no_gateway(new_gateway):
     assert "\x1b" not in faulty.stderr
 
 
+def test_json_has_an_option_that_is_off_as_false(new_gateway):
+    nowhere = new_gateway()
+    endpoint = """{host: mcp.test, port: 443, protocol: mcp, mcp: {strict_tool_names: false},
+        rules: [allow: {method: "false"}]}"""
+    text = f"version: 1\nnetwork_policies: {{tools: {{endpoints: [{endpoint}]}}}}"
+    report = shown(nowhere, "policy", "check", saved(nowhere, text))
+    [written] = report["policy"]["network_policies"]["tools"]["endpoints"]
+
+    assert written["mcp"] == {"strict_tool_names": False}
+    assert written["rules"] == [{"allow": {"method": "false"}}]
+
+
 @pytest.mark.every_driver
 def test_commands_run_as_the_policys_user_or_not_at_all(gateway, driver):
     policy = saved(gateway, "version: 1\nprocess: {run_as_user: 1234, run_as_group: 4321}")
