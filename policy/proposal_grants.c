@@ -25,7 +25,9 @@ write_traffic(struct buffer *line, NetworkEndpoint endpoint, struct arena *arena
         buffer_printf(line, ": any traffic");
         return;
     }
-    if (protocol != PROTOCOL_REST) {
+    /* A later release may have presets that this one cannot spell out. */
+    if (protocol != PROTOCOL_REST ||
+        endpoint.access > NETWORK_ACCESS_PRESET__NETWORK_ACCESS_PRESET_FULL) {
         buffer_printf(line, ": what its %s rules allow", endpoint.protocol);
         return;
     }

@@ -223,3 +223,12 @@ TEST(a_program_is_flagged_though_the_working_folder_is_not_known)
     ASSERT_CONTAINS(proposal_concerns(&fixture_arena, own, &scene), "any program");
     ASSERT_TEXT(proposal_concerns(&fixture_arena, installed, &scene), "");
 }
+
+TEST(a_preset_from_a_later_release_is_not_spelled_out)
+{
+    NetworkPolicyRule *rule = proposed(request_for("GET", "/"));
+
+    rule->endpoints[0]->access = NETWORK_ACCESS_PRESET__NETWORK_ACCESS_PRESET_FULL + 1;
+    ASSERT_TEXT(proposal_grants(&fixture_arena, rule).items[0],
+                CURL " -> api.test:443: what its rest rules allow");
+}
