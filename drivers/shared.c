@@ -35,7 +35,6 @@ static const struct {
     { "HOME", "/.local/share/containers" },
     { "HOME", "/.local/share/docker" },
     { "HOME", "/.local/state/openshell" },
-    { "KUBECONFIG", "" },
     { "XDG_RUNTIME_DIR", "/docker.sock" },
     { "XDG_RUNTIME_DIR", "/podman" },
 };
@@ -99,6 +98,19 @@ holds(const struct stat *folder, const char *path)
     return leads_through(path, folder) || leads_through(real, folder);
 }
 
+/* Unlike the other variables, this one is a list. */
+static void
+add_kubeconfigs(struct strings *paths, struct arena *arena)
+{
+    const char *list = getenv("KUBECONFIG");
+    struct strings files = text_split(arena, list != NULL ? list : "", ':');
+
+    for (size_t i = 0; i < files.count; i++) {
+        if (files.items[i][0] == '/')
+            strings_add(paths, arena, files.items[i]);
+    }
+}
+
 static struct strings
 guarded_paths(const struct driver_settings *settings, struct arena *arena)
 {
@@ -116,6 +128,7 @@ guarded_paths(const struct driver_settings *settings, struct arena *arena)
         if (variable == NULL || (start != NULL && *start == '/'))
             strings_add(&paths, arena, arena_printf(arena, "%s%s", start, guarded_places[i].path));
     }
+    add_kubeconfigs(&paths, arena);
     return paths;
 }
 
