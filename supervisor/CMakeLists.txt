@@ -29,6 +29,7 @@ add_library(supervisor STATIC
     network/resolver.c
     oom.c
     pod.c
+    requests.c
     sandbox.c
     seed.c
     sftp/handles.c

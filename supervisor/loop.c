@@ -7,6 +7,8 @@
 #include "base/clock.h"
 #include "base/log.h"
 
+#define ACCEPT_PAUSE_MS 100
+
 static int epoll_fd = -1;
 
 /* The earliest first. */
@@ -65,6 +67,26 @@ timer_start(struct timer *timer, uint64_t delay_ms)
         TAILQ_INSERT_HEAD(&timers, timer, entry);
     else
         TAILQ_INSERT_AFTER(&timers, earlier, timer, entry);
+}
+
+static void
+resume_accepting(struct timer *timer)
+{
+    watch_set(&CONTAINER_OF(timer, struct listener, pause)->watch, EPOLLIN);
+}
+
+int
+listener_accept(struct listener *listener, struct sockaddr *peer, socklen_t *size)
+{
+    int fd = accept4(listener->watch.fd, peer, size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+    /* Out of descriptors or memory, the listener stays readable: do not spin on it. */
+    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
+        watch_set(&listener->watch, 0);
+        listener->pause.due = resume_accepting;
+        timer_start(&listener->pause, ACCEPT_PAUSE_MS);
+    }
+    return fd;
 }
 
 /* Runs the first timer if it is due, and returns how long the loop may sleep. */

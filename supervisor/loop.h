@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/epoll.h>
+#include <sys/socket.h>
 
 #include "base/macros.h"
 
@@ -23,6 +24,12 @@ struct timer {
     TAILQ_ENTRY(timer) entry;
 };
 
+/* The owner sets up the watch, and waits for EPOLLIN. */
+struct listener {
+    struct watch watch;
+    struct timer pause;
+};
+
 void loop_open(void);
 _Noreturn void loop_run(void);
 
@@ -35,3 +42,6 @@ void watch_close(struct watch *);
 /* Calls `due` once. A timer that is running starts again. */
 void timer_start(struct timer *, uint64_t delay_ms);
 void timer_stop(struct timer *);
+
+/* As accept(2), for a socket that does not block and is closed on exec. */
+int listener_accept(struct listener *, struct sockaddr *peer, socklen_t *size);

@@ -1,5 +1,5 @@
 /*
- * nacre-supervisor: PID 1 of a sandbox. It listens for the gateway (link.h), confines itself as it
+ * nacre-supervisor: PID 1 of a sandbox. It serves the gateway (requests.h), confines itself as it
  * is told (sandbox.h), and runs commands (command.h).
  *
  * A driver starts it in a finished root, with /proc and /dev mounted. As an ordinary user it needs
@@ -31,10 +31,10 @@
 #include "base/options.h"
 #include "base/socket.h"
 #include "supervisor/command.h"
-#include "supervisor/link.h"
 #include "supervisor/loop.h"
 #include "supervisor/oom.h"
 #include "supervisor/pod.h"
+#include "supervisor/requests.h"
 
 #define MAX_DESCRIPTORS 65536
 
@@ -175,7 +175,7 @@ main(int argc, char **argv)
     loop_open();
     watch_signals();
 
-    link_listen(open_listener(&options), options_get(&options, "link-folder"));
+    requests_serve(open_listener(&options), options_get(&options, "link-folder"));
     oom_open(inherited_fd(&options, "memory-events-fd"));
     loop_run();
 }

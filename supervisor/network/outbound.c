@@ -12,7 +12,6 @@
 
 #define MAX_DIALS 256
 #define DIAL_TIMEOUT_MS 5000
-#define ACCEPT_PAUSE_MS 100
 
 union socket_address {
     struct sockaddr any;
@@ -36,11 +35,9 @@ struct dial {
 
 static void take_call(struct watch *);
 static void take_connection(struct watch *);
-static void resume_accepting(struct timer *);
 
 static struct watch calls = { .fd = -1, .ready = take_call };
-static struct watch proxy = { .ready = take_connection };
-static struct timer accept_pause = { .due = resume_accepting };
+static struct listener proxy = { .watch.ready = take_connection };
 
 static TAILQ_HEAD(, dial) dials = TAILQ_HEAD_INITIALIZER(dials);
 static size_t n_dials;
@@ -161,23 +158,12 @@ hand_up(int fd, const struct dial *dial)
 }
 
 static void
-resume_accepting(UNUSED struct timer *timer)
-{
-    watch_set(&proxy, EPOLLIN);
-}
-
-static void
 take_connection(UNUSED struct watch *watch)
 {
     struct sockaddr_in source = { 0 };
     socklen_t size = sizeof(source);
-    cleanup_fd int fd = accept4(proxy.fd, &source, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+    cleanup_fd int fd = listener_accept(&proxy, (struct sockaddr *)&source, &size);
 
-    /* Out of descriptors or memory, the listener stays readable: do not spin on it. */
-    if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED) {
-        watch_set(&proxy, 0);
-        timer_start(&accept_pause, ACCEPT_PAUSE_MS);
-    }
     if (fd < 0)
         return;
 
@@ -268,7 +254,7 @@ dial_start(const struct call *call)
         dial_finish(dial, errno);
     } else {
         timer_start(&dial->patience, DIAL_TIMEOUT_MS);
-        take_connection(&proxy);
+        take_connection(&proxy.watch);
     }
 }
 
@@ -309,13 +295,12 @@ outbound_open(int listener, struct error *error)
     watch_set(&calls, EPOLLIN);
 
     /* A pod's network outlives its container, and may hold the last run's closing connections. */
-    proxy.fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-    set_option(proxy.fd, SOL_SOCKET, SO_REUSEADDR, true);
-    set_option(proxy.fd, IPPROTO_TCP, TCP_NODELAY, true);
-    if (proxy.fd < 0 || bind(proxy.fd, &address.any, sizeof(address)) < 0 ||
-        listen(proxy.fd, SOMAXCONN) < 0)
+    int fd = proxy.watch.fd = socket(AF_INET, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+    set_option(fd, SOL_SOCKET, SO_REUSEADDR, true);
+    set_option(fd, IPPROTO_TCP, TCP_NODELAY, true);
+    if (fd < 0 || bind(fd, &address.any, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
         return error_errno(error, "cannot listen on the proxy's port, %d", OUTBOUND_PROXY_PORT);
 
-    watch_set(&proxy, EPOLLIN);
+    watch_set(&proxy.watch, EPOLLIN);
     return 0;
 }
