@@ -47,7 +47,7 @@ layer(drivers/docker drivers drivers/engine drivers/image)
 layer(drivers/podman drivers drivers/engine drivers/image)
 layer(drivers/external drivers)
 layer(drivers/kubernetes bridge certs config drivers drivers/engine sidecar)
-layer(drivers/vm bridge config confine drivers drivers/engine drivers/image drivers/local)
+layer(drivers/vm bridge config confine drivers drivers/image drivers/local)
 layer(drivers/types drivers drivers/docker drivers/external drivers/kubernetes drivers/local
       drivers/podman drivers/vm)
 

@@ -4,8 +4,10 @@
 #include <unistd.h>
 
 #include "base/random.h"
+#include "base/text.h"
 #include "drivers/shared.h"
 
+#define DEFAULT_IMAGE "docker.io/library/python:3.13-slim"
 #define DEFAULT_SHARED_MEMORY (1024 * MIB)
 
 /* The first field that asks the driver for what it has no place for, or NULL. */
@@ -43,6 +45,14 @@ bool
 driver_is_id(const char *text)
 {
     return strlen(text) == RANDOM_UUID_SIZE - 1 && text[strspn(text, "0123456789abcdef-")] == '\0';
+}
+
+const char *
+driver_image_name(const struct driver_settings *settings, const struct driver_sandbox *sandbox)
+{
+    if (!text_empty(sandbox->image))
+        return sandbox->image;
+    return !text_empty(settings->default_image) ? settings->default_image : DEFAULT_IMAGE;
 }
 
 /* Files in /dev/shm cannot be killed, so they must never take all of a sandbox's memory. */

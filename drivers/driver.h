@@ -271,6 +271,9 @@ int driver_admit(struct driver *, struct driver_job *, const struct driver_sandb
 /* Whether the text has the form of a sandbox's id. */
 bool driver_is_id(const char *text);
 
+/* For a driver that needs an image: the one that the sandbox asks for, or else the default. */
+const char *driver_image_name(const struct driver_settings *, const struct driver_sandbox *);
+
 /* The size of the sandbox's /dev/shm. */
 uint64_t driver_shared_memory(const struct driver_sandbox *);
 

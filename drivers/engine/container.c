@@ -88,7 +88,7 @@ create_if_missing(struct engine_client *client, const struct driver_sandbox *san
     json_auto_t *image =
         sandbox->snapshot != NULL
             ? snapshot_image(client, sandbox->snapshot, error)
-            : engine_image_get(client, engine_image_name(settings, sandbox), error);
+            : engine_image_get(client, driver_image_name(settings, sandbox), error);
     if (image == NULL ||
         share_prepare(&share, arena, settings, &client->facts.address, sandbox->id, error) < 0 ||
         share_save_image(settings, sandbox->id, image, error) < 0)

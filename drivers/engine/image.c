@@ -13,14 +13,6 @@ struct pull {
     int64_t next_report_ms;
 };
 
-const char *
-engine_image_name(const struct driver_settings *settings, const struct driver_sandbox *sandbox)
-{
-    if (!text_empty(sandbox->image))
-        return sandbox->image;
-    return !text_empty(settings->default_image) ? settings->default_image : IMAGE_DEFAULT;
-}
-
 int
 engine_image_check_name(struct arena *arena, const char *name, struct error *error)
 {

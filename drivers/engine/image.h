@@ -4,12 +4,8 @@
 #include "drivers/engine/api.h"
 #include "drivers/image/credentials.h"
 
-#define IMAGE_DEFAULT "docker.io/library/python:3.13-slim"
 #define IMAGE_PROGRESS_MS 500 /* the least time between two reports of a pull */
 #define IMAGE_MAX_LAYERS 256  /* that a report counts */
-
-/* The image that the sandbox asks for, or else the default. */
-const char *engine_image_name(const struct driver_settings *, const struct driver_sandbox *);
 
 /* Pulls as the policy says, checks that the image can run here, and returns its description. */
 json_t *engine_image_get(struct engine_client *, const char *name, struct error *);

@@ -115,7 +115,7 @@ engine_admit(struct driver *driver, struct driver_job *job, const struct driver_
         [ENGINE_DISK_LIMIT] = sandbox->disk_bytes != 0,
         [ENGINE_GPUS] = sandbox->gpus != 0,
     };
-    const char *image = engine_image_name(driver->settings, sandbox);
+    const char *image = driver_image_name(driver->settings, sandbox);
     cleanup_client struct engine_client client = { 0 };
 
     if (engine_image_check_name(&job->arena, image, error) < 0 ||

@@ -7,7 +7,6 @@
 #include "base/random.h"
 #include "base/text.h"
 #include "config/kubernetes.h"
-#include "drivers/engine/image.h"
 #include "sidecar/layout.h"
 
 #define DEFAULT_SUPERVISOR_IMAGE "localhost/nacre-supervisor:" NACRE_VERSION
@@ -213,7 +212,7 @@ sandbox_container(const struct driver_settings *settings, const struct driver_sa
         { 0 },
     };
     json_t *made =
-        container(KUBE_SANDBOX, engine_image_name(settings, sandbox), mounts,
+        container(KUBE_SANDBOX, driver_image_name(settings, sandbox), mounts,
                   list_of(sandbox_capabilities, COUNT(sandbox_capabilities), json_string));
 
     put(made, "command",

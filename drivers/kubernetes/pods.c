@@ -57,7 +57,7 @@ pods_admit(struct driver *driver, struct driver_job *job, const struct driver_sa
         return error_set(error, ERROR_FAILED_PRECONDITION,
                          "the kubernetes driver has no disk limit for one sandbox: the gateway's "
                          "--pod-volume-size is for all; ask for none");
-    if (engine_image_check_name(&job->arena, engine_image_name(driver->settings, sandbox), error) <
+    if (engine_image_check_name(&job->arena, driver_image_name(driver->settings, sandbox), error) <
         0)
         return -1;
 

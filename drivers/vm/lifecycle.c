@@ -5,7 +5,6 @@
 #include "base/file.h"
 #include "base/socket.h"
 #include "bridge/bridge.h"
-#include "drivers/engine/image.h"
 #include "drivers/image/image.h"
 #include "drivers/image/reference.h"
 #include "drivers/local/disk.h"
@@ -18,21 +17,14 @@
 #define BOOT_TIMEOUT_MS 300000
 #define ANSWER_TIMEOUT_MS 30000
 
-static const char *
-image_for(const struct driver *driver, const struct driver_sandbox *sandbox)
-{
-    const char *image = sandbox->image != NULL ? sandbox->image : driver->settings->default_image;
-
-    return image != NULL ? image : IMAGE_DEFAULT;
-}
-
 int
 vm_admit(struct driver *driver, struct driver_job *job, const struct driver_sandbox *sandbox,
          struct error *error)
 {
     struct reference reference;
 
-    if (reference_parse(&reference, &job->arena, image_for(driver, sandbox), error) < 0)
+    if (reference_parse(&reference, &job->arena, driver_image_name(driver->settings, sandbox),
+                        error) < 0)
         return -1;
     if (sandbox->gpus > 0)
         return error_set(error, ERROR_FAILED_PRECONDITION,
@@ -73,8 +65,8 @@ vm_create(struct driver *driver, struct driver_job *job, const struct driver_san
     if (sandbox->snapshot != NULL)
         return shelf_take(&vm->shelf, job, sandbox, folder, error);
 
-    if (image_hold(vm->images, job, image_for(driver, sandbox), driver->settings->pull_policy,
-                   sandbox->id, error) < 0 ||
+    if (image_hold(vm->images, job, driver_image_name(driver->settings, sandbox),
+                   driver->settings->pull_policy, sandbox->id, error) < 0 ||
         find_image(vm, &job->arena, sandbox->id, &image, error) < 0)
         return -1;
     if (stat(image.root, &owner) < 0)
