@@ -1,7 +1,5 @@
 #include "ingress/exchange.h"
 
-#include <inttypes.h>
-
 #include "base/table.h"
 #include "base/text.h"
 #include "egress/http1_body.h"
@@ -30,8 +28,8 @@ exchange_free(struct exchange *exchange)
     if (exchange == NULL)
         return;
 
-    if (exchange->key != NULL) {
-        table_remove(&asked, exchange->key);
+    if (exchange->number != 0) {
+        table_remove(&asked, table_key(exchange->number).text);
         message.request = exchange->number;
         message.body_case = INGRESS__UP__BODY_RELEASE;
         uplink_send(&message);
@@ -76,8 +74,7 @@ ask(struct exchange *exchange, const char *host)
     Ingress__Ask question = INGRESS__ASK__INIT;
 
     exchange->number = ++last_number;
-    exchange->key = arena_printf(&exchange->arena, "%" PRIu64, exchange->number);
-    table_put(&asked, exchange->key, exchange);
+    table_put(&asked, table_key(exchange->number).text, exchange);
     exchange->stage = EXCHANGE_ASKING;
 
     question.host = host;
@@ -118,8 +115,7 @@ read_request_head(struct exchange *exchange)
 static struct exchange *
 wake(uint64_t number)
 {
-    cleanup_free char *key = xasprintf("%" PRIu64, number);
-    struct exchange *exchange = table_get(&asked, key);
+    struct exchange *exchange = table_get(&asked, table_key(number).text);
 
     if (exchange != NULL)
         task_wake(exchange->task);

@@ -37,8 +37,7 @@ struct exchange {
     struct stream server;
 
     struct arena arena;
-    const char *key; /* NULL until the gateway has been asked */
-    uint64_t number;
+    uint64_t number;             /* 0 until the gateway has been asked */
     struct site outside, inside; /* once it has been granted */
     struct passage request;
     struct passage response; /* its status is 0 until the caller has been sent a head */

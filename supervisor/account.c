@@ -115,11 +115,8 @@ add_memberships(struct account *account, const struct database *groups, struct a
     for (size_t i = 0; i < groups->count && account->n_groups < ACCOUNT_MAX_GROUPS; i++) {
         const struct entry *group = &groups->entries[i];
         struct strings members = text_split(arena, field(group, FIELD_MEMBERS), ',');
-        bool is_member = false;
 
-        for (size_t j = 0; j < members.count; j++)
-            is_member = is_member || text_equal(members.items[j], account->name);
-        if (is_member && group->id != 0)
+        if (group->id != 0 && strings_contain(&members, account->name))
             account->groups[account->n_groups++] = group->id;
     }
 }

@@ -14,6 +14,7 @@ int seed_volume(const char *volume, struct error *);
 
 /*
  * Copies the folders, files and links in `from`, with owners, modes and times, over what `to` has.
- * Returns how many.
+ * Returns how many. Unlike base/copy.h it merges folders: the runtime may have mounted one of the
+ * image's VOLUMEs in `to`, and that cannot be removed first.
  */
 ssize_t seed_copy(int from, int to, struct error *);

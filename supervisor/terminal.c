@@ -89,8 +89,7 @@ relay_output(struct terminal *terminal)
             terminal->final_output += shown->size;
     }
 
-    if (terminal->output.fd < 0 ||
-        (buffer_write(shown, terminal->output.fd) < 0 && errno != EAGAIN))
+    if (buffer_write(shown, terminal->output.fd) < 0 && errno != EAGAIN)
         buffer_consume(shown, shown->size);
     return true;
 }
@@ -170,8 +169,8 @@ terminal_open(const Link__Resize *size, int input, int output, struct error *err
         .end_of_input = { .due = press_end_of_input },
         .end_pause_ms = END_PAUSE_MIN_MS,
     };
-    if (open_pair(terminal) < 0 || (input >= 0 && fcntl(input, F_SETFL, O_NONBLOCK) < 0) ||
-        (output >= 0 && fcntl(output, F_SETFL, O_NONBLOCK) < 0)) {
+    if (open_pair(terminal) < 0 || fcntl(input, F_SETFL, O_NONBLOCK) < 0 ||
+        fcntl(output, F_SETFL, O_NONBLOCK) < 0) {
         error_errno(error, "cannot open a terminal");
         terminal_close(terminal);
         return NULL;

@@ -9,10 +9,7 @@
 
 struct terminal;
 
-/*
- * Takes the pipes, even when it fails. An input of -1 stays silent and never ends; an output of -1
- * discards.
- */
+/* Takes the pipes, even when it fails. */
 struct terminal *terminal_open(const Link__Resize *, int input, int output, struct error *);
 
 /* The command's side. It does not become the caller's. */

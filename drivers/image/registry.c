@@ -37,8 +37,6 @@ find_certificates(struct arena *arena, const char *registry)
     struct http_tls tls = { .with_system = true };
 
     for (size_t i = 0; i < COUNT(folders) && tls.authority == NULL && tls.key == NULL; i++) {
-        if (folders[i] == NULL)
-            continue;
         tls.authority = find_file(arena, folders[i], registry, "ca.crt");
         tls.certificate = find_file(arena, folders[i], registry, "client.cert");
         tls.key = find_file(arena, folders[i], registry, "client.key");

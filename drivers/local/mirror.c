@@ -83,9 +83,8 @@ mirror_text(int tree, const char *path, const char *text, struct error *error)
 static bool
 is_public(const char *source, const struct stat *status, const struct strings *excluded)
 {
-    for (size_t i = 0; i < excluded->count; i++)
-        if (text_equal(source, excluded->items[i]))
-            return false;
+    if (strings_contain(excluded, source))
+        return false;
 
     if (S_ISDIR(status->st_mode))
         return (status->st_mode & S_IROTH) && (status->st_mode & S_IXOTH);

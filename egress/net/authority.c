@@ -22,27 +22,6 @@ free_leaf(void *leaf)
     X509_free(leaf);
 }
 
-static int
-parse_authority(struct credential *parsed, const char *certificate_text, const char *key_text,
-                struct error *error)
-{
-    BIO *text = must_allocate(BIO_new_mem_buf(certificate_text, -1));
-    X509 *certificate = PEM_read_bio_X509(text, NULL, NULL, "");
-
-    BIO_free(text);
-    if (certificate == NULL)
-        return certs_openssl_error(error, "cannot read the sandbox's authority");
-    parsed->chain = must_allocate(sk_X509_new_reserve(NULL, 1));
-    sk_X509_push(parsed->chain, certificate);
-
-    text = must_allocate(BIO_new_mem_buf(key_text, -1));
-    parsed->key = PEM_read_bio_PrivateKey(text, NULL, NULL, "");
-    BIO_free(text);
-    if (parsed->key == NULL || !X509_check_private_key(certificate, parsed->key))
-        return certs_openssl_error(error, "cannot use the key of the sandbox's authority");
-    return 0;
-}
-
 int
 authority_set(const char *certificate, const char *key, struct error *error)
 {
@@ -50,8 +29,8 @@ authority_set(const char *certificate, const char *key, struct error *error)
 
     if (authority_pem != NULL && text_equal(authority_pem, certificate))
         return 0;
-    if (!text_empty(certificate) && parse_authority(&parsed, certificate, key, error) < 0)
-        return -1;
+    if (!text_empty(certificate) && credential_parse(&parsed, certificate, key, error) < 0)
+        return error_wrap(error, "cannot use the sandbox's authority");
 
     credential_free(&authority);
     authority.chain = take_pointer(&parsed.chain);

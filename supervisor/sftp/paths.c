@@ -31,21 +31,23 @@ sftp_stat_link(const struct sftp_request *request, struct buffer *reply)
 }
 
 int
-sftp_apply(int fd, const char *path, const struct sftp_attributes *new)
+sftp_apply(int fd, const char *path, const struct sftp_attributes *wanted)
 {
-    const struct timespec times[] = { { .tv_sec = new->accessed }, { .tv_sec = new->modified } };
-    mode_t mode = new->mode &ALLPERMS;
-    off_t size = (off_t) new->size;
+    const struct timespec times[] = { { .tv_sec = wanted->accessed },
+                                      { .tv_sec = wanted->modified } };
+    mode_t mode = wanted->mode & ALLPERMS;
+    off_t size = (off_t)wanted->size;
     int result = 0;
 
-    if (new->present & SFTP_HAS_SIZE)
+    if (wanted->present & SFTP_HAS_SIZE)
         result = fd < 0 ? truncate(path, size) : ftruncate(fd, size);
-    if (result == 0 && (new->present &SFTP_HAS_MODE))
+    if (result == 0 && (wanted->present & SFTP_HAS_MODE))
         result = fd < 0 ? chmod(path, mode) : fchmod(fd, mode);
-    if (result == 0 && (new->present &SFTP_HAS_TIMES))
+    if (result == 0 && (wanted->present & SFTP_HAS_TIMES))
         result = fd < 0 ? utimensat(AT_FDCWD, path, times, 0) : futimens(fd, times);
-    if (result == 0 && (new->present &SFTP_HAS_OWNER))
-        result = fd < 0 ? chown(path, new->user, new->group) : fchown(fd, new->user, new->group);
+    if (result == 0 && (wanted->present & SFTP_HAS_OWNER))
+        result = fd < 0 ? chown(path, wanted->user, wanted->group)
+                        : fchown(fd, wanted->user, wanted->group);
     return result;
 }
 
