@@ -1,8 +1,8 @@
 # Which folder may include which. Every build runs this as a script, and fails on any other include.
 #
-# A layer is a folder, or a file without its extension. It may use its own files, `base`, `proto`
-# and the layers that it names, which must stand above it. A file is in the deepest layer that
-# holds it.
+# A layer is a folder, or a file without its extension. It may use its own files, those in
+# `everyones` and the layers that it names, which must stand above it. A file is in the deepest
+# layer that holds it.
 cmake_minimum_required(VERSION 3.25)
 cmake_path(GET CMAKE_CURRENT_LIST_DIR PARENT_PATH root)
 
@@ -54,14 +54,44 @@ layer(drivers/types drivers drivers/docker drivers/external drivers/kubernetes d
 layer(oidc drivers)
 layer(login config drivers http oidc)
 
-layer(gateway/nudge)
-layer(gateway/loop gateway/nudge)
-layer(gateway/rpc certs gateway/loop)
-layer(gateway/store gateway/loop)
-layer(gateway certs config drivers drivers/image drivers/types files gateway/loop gateway/rpc
-      gateway/store http oidc policy)
-layer(gateway/backup certs config drivers drivers/image drivers/local gateway gateway/store)
-layer(gateway/main ${uses_gateway} gateway/backup)
+layer(gateway)
+layer(gateway/command certs config)
+layer(gateway/rpc certs gateway)
+layer(gateway/store gateway)
+
+# The rest of the gateway may all use these, and then the drivers and the sandboxes too.
+list(APPEND everyones config gateway gateway/rpc gateway/store)
+layer(gateway/driver drivers drivers/types)
+layer(gateway/sandbox drivers gateway/driver policy)
+list(APPEND everyones gateway/driver gateway/sandbox)
+
+layer(gateway/snapshot)
+layer(gateway/provider drivers policy)
+layer(gateway/policy gateway/provider policy)
+layer(gateway/egress certs gateway/policy gateway/provider policy)
+layer(gateway/cluster certs gateway/provider)
+layer(gateway/access certs drivers gateway/provider oidc)
+layer(gateway/audit gateway/access gateway/provider)
+layer(gateway/oversight gateway/audit gateway/provider policy)
+layer(gateway/tunnel gateway/audit gateway/provider)
+layer(gateway/service certs gateway/access gateway/cluster gateway/tunnel)
+layer(gateway/rotation drivers gateway/audit gateway/egress gateway/policy gateway/provider policy)
+
+layer(gateway/lifecycle gateway/audit gateway/egress gateway/oversight gateway/policy
+      gateway/provider gateway/service gateway/snapshot)
+layer(gateway/template drivers/image drivers/types gateway/cluster gateway/egress gateway/lifecycle)
+layer(gateway/recovery gateway/cluster gateway/lifecycle gateway/snapshot gateway/template)
+layer(gateway/backup certs drivers drivers/image drivers/local gateway/command gateway/lifecycle
+      gateway/provider gateway/snapshot)
+
+layer(gateway/gate certs gateway/access gateway/audit gateway/cluster gateway/lifecycle
+      gateway/recovery)
+layer(gateway/api certs files gateway/access gateway/audit gateway/egress gateway/gate
+      gateway/lifecycle gateway/oversight gateway/policy gateway/provider gateway/rotation
+      gateway/service gateway/snapshot gateway/template gateway/tunnel policy)
+layer(gateway/monitor gateway/api http)
+layer(gateway/main ${uses_gateway/api} gateway/backup gateway/cluster gateway/command
+      gateway/monitor gateway/recovery)
 
 # Empty for what is in no layer, such as a generated header.
 function(find_layer path result)

@@ -10,18 +10,20 @@ add_library(gateway STATIC
     access/allowance.c
     access/bearer.c
     access/clients.c
-    access/gate.c
     access/issuer.c
+    access/scope.c
+    access/tls.c
     access/token_scopes.c
     access/workspaces.c
+    api/approvals.c
     api/audit.c
     api/audit_verify.c
-    api/approvals.c
     api/clearance.c
     api/clients.c
     api/commit.c
     api/config.c
     api/config_update.c
+    api/describe.c
     api/draft_decisions.c
     api/drafts.c
     api/enrolment.c
@@ -34,22 +36,18 @@ add_library(gateway STATIC
     api/inference.c
     api/leases.c
     api/members.c
-    api/metadata.c
     api/methods.c
     api/page.c
     api/probe.c
-    api/provider_change.c
     api/provider_credentials.c
     api/provider_profiles.c
     api/provider_refresh.c
     api/providers.c
-    api/receipts.c
     api/sandbox_create.c
     api/sandbox_fork.c
     api/sandbox_providers.c
     api/sandbox_update.c
     api/sandboxes.c
-    api/scope.c
     api/services.c
     api/snapshots.c
     api/ssh_sessions.c
@@ -78,13 +76,12 @@ add_library(gateway STATIC
     backup/transfer.c
     child.c
     cluster/cluster.c
-    cluster/dispatch.c
-    cluster/locate.c
     cluster/replicas.c
-    cluster/succession.c
-    doctor.c
-    drain.c
-    drivers.c
+    command/generate_certs.c
+    command/import.c
+    command/subcommand.c
+    driver/doctor.c
+    driver/drivers.c
     egress/authority.c
     egress/configure.c
     egress/decisions.c
@@ -94,19 +91,29 @@ add_library(gateway STATIC
     egress/ocsf_file.c
     egress/operator.c
     egress/targets.c
-    generate_certs.c
-    import_command.c
+    gate/dispatch.c
+    gate/gate.c
+    gate/locate.c
+    gate/receipts.c
+    lifecycle/handover.c
+    lifecycle/held_main.c
+    lifecycle/lease.c
+    lifecycle/lifecycle.c
+    lifecycle/mirror.c
+    lifecycle/restart.c
+    lifecycle/sleep.c
+    lifecycle/steps.c
+    lifecycle/supervision.c
+    lifecycle/taking.c
     loop.c
     monitor/monitor.c
     monitor/pages.c
+    monitor/service_manager.c
     monitor/tally.c
     nudge.c
     oversight/approvals.c
     oversight/hold.c
-    oversight/lease.c
     oversight/quota.c
-    oversight/requirement.c
-    oversight/terms.c
     peer.c
     policy/change.c
     policy/drafting.c
@@ -120,16 +127,19 @@ add_library(gateway STATIC
     provider/draft.c
     provider/endpoints.c
     provider/grant.c
-    provider/oauth.c
     provider/profile_check.c
     provider/profiles.c
     provider/provider.c
-    provider/readiness.c
-    provider/refresh.c
     provider/route.c
     provider/rules.c
     provider/vault.c
     provider/verify.c
+    recovery/recovery.c
+    recovery/succession.c
+    rotation/oauth.c
+    rotation/provider_change.c
+    rotation/readiness.c
+    rotation/refresh.c
     rpc/accept.c
     rpc/call.c
     rpc/caller.c
@@ -137,31 +147,24 @@ add_library(gateway STATIC
     rpc/channel.c
     rpc/conduit.c
     rpc/core.c
+    rpc/drain.c
     rpc/incoming.c
     rpc/linger.c
     rpc/relay.c
     rpc/server.c
-    rpc/strangers.c
     rpc/status.c
+    rpc/strangers.c
     sandbox/command.c
-    sandbox/describe.c
     sandbox/freeze.c
-    sandbox/held_main.c
-    sandbox/handover.c
     sandbox/journal.c
     sandbox/lender.c
-    sandbox/lifecycle.c
     sandbox/link.c
-    sandbox/mirror.c
-    sandbox/recovery.c
-    sandbox/restart.c
+    sandbox/metadata.c
+    sandbox/requirement.c
     sandbox/sandbox.c
     sandbox/sharing.c
-    sandbox/sleep.c
     sandbox/spec.c
-    sandbox/steps.c
-    sandbox/supervision.c
-    service_manager.c
+    sandbox/terms.c
     service/address.c
     service/exposure.c
     service/port.c
@@ -169,7 +172,6 @@ add_library(gateway STATIC
     snapshot/catalogue.c
     snapshot/origin.c
     snapshot/sweep.c
-    snapshot/taking.c
     store/collection.c
     store/database.c
     store/libpq.c
@@ -185,8 +187,6 @@ add_library(gateway STATIC
     template/spare.c
     template/templates.c
     template/workload.c
-    subcommand.c
-    tls.c
     tunnel/session.c
     tunnel/ssh.c
     worker.c

@@ -11,11 +11,10 @@
 #include "base/text.h"
 #include "config/gateway.h"
 #include "config/unread.h"
-#include "gateway/access/gate.h"
 #include "gateway/access/issuer.h"
+#include "gateway/access/tls.h"
 #include "gateway/api/api.h"
 #include "gateway/api/clearance.h"
-#include "gateway/api/receipts.h"
 #include "gateway/api/staging.h"
 #include "gateway/audit/chain.h"
 #include "gateway/audit/entry.h"
@@ -23,32 +22,36 @@
 #include "gateway/backup/pending.h"
 #include "gateway/child.h"
 #include "gateway/cluster/cluster.h"
-#include "gateway/cluster/dispatch.h"
-#include "gateway/doctor.h"
-#include "gateway/drain.h"
+#include "gateway/command/subcommand.h"
+#include "gateway/driver/doctor.h"
+#include "gateway/egress/egress.h"
 #include "gateway/egress/ocsf_file.h"
 #include "gateway/egress/operator.h"
+#include "gateway/gate/dispatch.h"
+#include "gateway/gate/gate.h"
+#include "gateway/gate/receipts.h"
+#include "gateway/lifecycle/lifecycle.h"
 #include "gateway/loop.h"
 #include "gateway/monitor/monitor.h"
+#include "gateway/monitor/service_manager.h"
 #include "gateway/monitor/tally.h"
 #include "gateway/oversight/approvals.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/policy/drafts.h"
 #include "gateway/policy/ledger.h"
 #include "gateway/provider/profiles.h"
-#include "gateway/provider/refresh.h"
 #include "gateway/provider/route.h"
+#include "gateway/recovery/recovery.h"
+#include "gateway/recovery/succession.h"
+#include "gateway/rotation/refresh.h"
+#include "gateway/rpc/drain.h"
 #include "gateway/rpc/linger.h"
 #include "gateway/rpc/server.h"
-#include "gateway/sandbox/lifecycle.h"
-#include "gateway/sandbox/recovery.h"
 #include "gateway/sandbox/sharing.h"
+#include "gateway/sandbox/terms.h"
 #include "gateway/service/port.h"
-#include "gateway/service_manager.h"
 #include "gateway/snapshot/catalogue.h"
-#include "gateway/subcommand.h"
 #include "gateway/template/pool.h"
-#include "gateway/tls.h"
+#include "nacre/files.pb-c.h"
 
 #define SHUTDOWN_TIMEOUT_MS 5000
 #define DELIVERY_CHECK_MS 20
@@ -205,26 +208,51 @@ load_providers(struct error *error)
 
     if (key == NULL)
         key = arena_printf(&gateway.arena, "%s/provider.key", config->state_folder);
-    if (providers_load(key, error) < 0 || profiles_load(error) < 0)
+    if (providers_load(key, egress_refresh_all, error) < 0 ||
+        profiles_load(egress_refresh_all, error) < 0)
         return -1;
 
     api_allow_credential_export(config->exports_credentials);
     refresh_start();
-    return routes_load(config->inference_needs_rule, error);
+    return routes_load(config->inference_needs_rule, egress_refresh_all, error);
+}
+
+static void
+ledger_changed(struct sandbox *sandbox)
+{
+    egress_refresh(sandbox, NULL, NULL);
+}
+
+static int
+load_policies(struct error *error)
+{
+    static const struct ledger_events events = { ledger_changed, egress_refresh_all };
+
+    return ledger_load(&events, error) < 0 ? -1 : drafts_load(error);
+}
+
+static bool
+is_waited_for(const struct rpc_method *method)
+{
+    return method != NULL &&
+           (method->service == &files__descriptor || method->handle == api_exec_sandbox ||
+            method->handle == api_exec_sandbox_interactive);
 }
 
 static void
 call_began(const struct rpc_method *method)
 {
     tally_began(method);
-    drain_call_began(method);
+    if (is_waited_for(method))
+        drain_hold();
 }
 
 static void
 call_ended(const struct rpc_method *method, enum error_code code, double seconds)
 {
     tally_ended(method, code, seconds);
-    drain_call_ended(method);
+    if (is_waited_for(method))
+        drain_release();
 }
 
 static int
@@ -277,6 +305,8 @@ serve(void *advice)
 static int
 start(struct error *error)
 {
+    static const struct drivers_events events = { recovery_driver_changed, succession_route };
+
     lifecycle_set_max_processes((uint32_t)gateway.config.sandbox_max_processes);
     operator_set_idle_seconds((uint32_t)gateway.config.egress_idle_seconds);
     ocsf_file_configure(gateway.config.state_folder);
@@ -290,10 +320,10 @@ start(struct error *error)
         tls_open(&gateway.config, error) < 0 || open_port(error) < 0 || open_store(error) < 0 ||
         gate_open(&gateway.config, error) < 0 || receipts_load(error) < 0 ||
         chain_open(&gateway.config, error) < 0 || load_providers(error) < 0 ||
-        ledger_load(error) < 0 || drafts_load(error) < 0 || approvals_load(error) < 0 ||
-        catalogue_load(error) < 0 || service_port_configure(&gateway.config, error) < 0 ||
-        drivers_open(&gateway.config, recovery_driver_changed, error) < 0 ||
-        staging_open(error) < 0 || cluster_join(&gateway.config, gateway.port, error) < 0 ||
+        load_policies(error) < 0 || approvals_load(error) < 0 || catalogue_load(error) < 0 ||
+        service_port_configure(&gateway.config, error) < 0 ||
+        drivers_open(&gateway.config, &events, error) < 0 || staging_open(error) < 0 ||
+        cluster_join(&gateway.config, gateway.port, succession_review, error) < 0 ||
         pools_open(&gateway.config, error) < 0)
         return -1;
     return recovery_begin(serve, (void *)tls_publish(gateway.port), error);
@@ -307,10 +337,27 @@ keep_freed_chunks(void)
     mallopt(M_TRIM_THRESHOLD, (int)(8 * MIB));
 }
 
+static const struct subcommand *
+find_command(const char *name)
+{
+    static const struct subcommand *const commands[] = {
+        &backup_command,
+        &generate_certs_command,
+        &import_command,
+        &restore_command,
+    };
+
+    for (size_t i = 0; i < COUNT(commands); i++) {
+        if (text_equal(commands[i]->name, name))
+            return commands[i];
+    }
+    return NULL;
+}
+
 int
 main(int argc, char **argv)
 {
-    const struct subcommand *command = argc > 1 ? subcommand_find(argv[1]) : NULL;
+    const struct subcommand *command = argc > 1 ? find_command(argv[1]) : NULL;
     struct error error;
 
     if (command != NULL)

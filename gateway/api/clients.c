@@ -1,10 +1,10 @@
 /* Listing and revoking clients, and telling one who it is. */
 #include "gateway/access/clients.h"
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
 #include "gateway/api/page.h"
-#include "gateway/api/scope.h"
 
 void
 api_get_current_user(struct rpc_call *call, UNUSED const void *request)

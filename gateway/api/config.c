@@ -1,9 +1,9 @@
 /* Reading policies, their revisions and settings. */
 #include <inttypes.h>
 
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/page.h"
-#include "gateway/api/scope.h"
 #include "gateway/policy/effective.h"
 #include "policy/policy.h"
 #include "policy/settings.h"

@@ -8,8 +8,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
+#include "gateway/api/describe.h"
 #include "gateway/egress/egress.h"
 #include "proto/map.h"
 

@@ -1,7 +1,7 @@
 /* The calls that change drafts. A draft and its policy are stored together, or neither is. */
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/config_update.h"
-#include "gateway/api/scope.h"
 #include "gateway/policy/review.h"
 #include "proto/field.h"
 

@@ -4,8 +4,8 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
 #include "gateway/policy/scene.h"
 
 /*

@@ -7,11 +7,11 @@
 #include "certs/token.h"
 #include "gateway/access/bearer.h"
 #include "gateway/access/clients.h"
+#include "gateway/access/scope.h"
+#include "gateway/access/tls.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
-#include "gateway/api/metadata.h"
-#include "gateway/api/scope.h"
-#include "gateway/tls.h"
+#include "gateway/sandbox/metadata.h"
 #include "proto/time.h"
 
 #define DEFAULT_TTL_MS ((int64_t)15 * 60 * 1000)

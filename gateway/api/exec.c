@@ -4,14 +4,14 @@
 #include <limits.h>
 #include <string.h>
 
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/clearance.h"
-#include "gateway/api/scope.h"
 #include "gateway/audit/calls.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/command.h"
 #include "gateway/sandbox/spec.h"
+#include "gateway/sandbox/terms.h"
 #include "policy/simple_command.h"
 #include "proto/time.h"
 

@@ -1,7 +1,7 @@
 /* ExplainPolicy: the questions that nacre-egress would ask, put to the rules that it would have. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
 #include "gateway/egress/configure.h"
 #include "gateway/egress/targets.h"
 #include "nacre/policies.pb-c.h"

@@ -7,8 +7,8 @@
 
 #include "base/text.h"
 #include "files/batch.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
 #include "gateway/audit/calls.h"
 #include "gateway/sandbox/command.h"
 #include "proto/messages.h"

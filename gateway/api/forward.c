@@ -6,11 +6,11 @@
 
 #include "base/host.h"
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
 #include "gateway/loop.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/sandbox/link.h"
+#include "gateway/sandbox/terms.h"
 #include "gateway/service/exposure.h"
 #include "gateway/tunnel/session.h"
 #include "gateway/tunnel/ssh.h"

@@ -2,7 +2,7 @@
 #include "base/text.h"
 #include "gateway/api/api.h"
 #include "gateway/api/probe.h"
-#include "gateway/doctor.h"
+#include "gateway/driver/doctor.h"
 #include "proto/messages.h"
 
 void

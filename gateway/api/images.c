@@ -4,7 +4,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "gateway/api/api.h"
-#include "gateway/drivers.h"
+#include "gateway/driver/drivers.h"
 #include "gateway/loop.h"
 #include "gateway/template/pool.h"
 #include "nacre/images.pb-c.h"

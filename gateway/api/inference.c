@@ -1,11 +1,11 @@
 /* The Inference service, under the names of releases 0.0.72 and 0.0.111. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/provider_change.h"
-#include "gateway/api/scope.h"
 #include "gateway/loop.h"
 #include "gateway/provider/route.h"
 #include "gateway/provider/verify.h"
+#include "gateway/rotation/provider_change.h"
 #include "proto/messages.h"
 
 #define MAX_MODEL_LENGTH 1024

@@ -1,10 +1,10 @@
 /* RenewSandbox. */
 #include "base/clock.h"
 #include "base/number.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
-#include "gateway/oversight/lease.h"
-#include "gateway/oversight/terms.h"
+#include "gateway/lifecycle/lease.h"
+#include "gateway/sandbox/terms.h"
 #include "nacre/leases.pb-c.h"
 #include "proto/time.h"
 

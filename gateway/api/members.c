@@ -1,9 +1,9 @@
 /* A workspace's members. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
 #include "gateway/api/page.h"
-#include "gateway/api/scope.h"
 
 #define MAX_SUBJECT 256
 

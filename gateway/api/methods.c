@@ -5,7 +5,7 @@
  * Each is put in the audit log, unless its name says that it only reads: see audit/calls.h.
  */
 #include "gateway/api/api.h"
-#include "gateway/cluster/locate.h"
+#include "gateway/gate/locate.h"
 #include "nacre/approvals.pb-c.h"
 #include "nacre/audit.pb-c.h"
 #include "nacre/doctor.pb-c.h"

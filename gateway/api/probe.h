@@ -1,7 +1,7 @@
 /* Asks every driver what works on this host. Calls that overlap share one round of asking. */
 #pragma once
 
-#include "gateway/drivers.h"
+#include "gateway/driver/drivers.h"
 #include "gateway/rpc/rpc.h"
 
 /* `found` has an entry for each driver, in order, and lasts until the callback returns. */

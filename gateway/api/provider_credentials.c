@@ -1,11 +1,11 @@
 /* GetProviderCredentials: the one call by which a secret leaves the gateway. */
 #include "base/clock.h"
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
 #include "gateway/audit/entry.h"
 #include "gateway/provider/draft.h"
-#include "gateway/provider/refresh.h"
+#include "gateway/rotation/refresh.h"
 #include "proto/time.h"
 
 #define USUAL_MARGIN_MS (300 * 1000)

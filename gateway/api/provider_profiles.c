@@ -2,13 +2,13 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/page.h"
-#include "gateway/api/provider_change.h"
-#include "gateway/api/scope.h"
 #include "gateway/provider/grant.h"
 #include "gateway/provider/profile_check.h"
 #include "gateway/provider/profiles.h"
+#include "gateway/rotation/provider_change.h"
 
 #define MAX_AT_ONCE 100
 

@@ -1,10 +1,10 @@
 /* ForkSandbox: a snapshot with no name, and then a create request in the caller's own right. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/metadata.h"
 #include "gateway/api/sandbox_create.h"
-#include "gateway/api/scope.h"
-#include "gateway/snapshot/taking.h"
+#include "gateway/lifecycle/taking.h"
+#include "gateway/sandbox/metadata.h"
 #include "proto/annotations.h"
 #include "proto/map.h"
 #include "proto/messages.h"

@@ -2,13 +2,14 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
+#include "gateway/api/describe.h"
 #include "gateway/api/page.h"
-#include "gateway/api/provider_change.h"
-#include "gateway/api/scope.h"
 #include "gateway/egress/egress.h"
 #include "gateway/provider/grant.h"
-#include "gateway/provider/readiness.h"
+#include "gateway/rotation/provider_change.h"
+#include "gateway/rotation/readiness.h"
 
 /* The sandbox may be deleted while the write is under way, so it is found again by its id. */
 struct attachments {

@@ -5,14 +5,15 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/metadata.h"
-#include "gateway/api/scope.h"
+#include "gateway/api/describe.h"
 #include "gateway/api/waiter.h"
-#include "gateway/oversight/terms.h"
+#include "gateway/lifecycle/lifecycle.h"
 #include "gateway/policy/ledger.h"
-#include "gateway/sandbox/lifecycle.h"
+#include "gateway/sandbox/metadata.h"
 #include "gateway/sandbox/spec.h"
+#include "gateway/sandbox/terms.h"
 #include "proto/messages.h"
 
 /* Lives in the call's arena. */

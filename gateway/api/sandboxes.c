@@ -1,13 +1,14 @@
 /* Get, list, start, stop, suspend, resume and delete. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/metadata.h"
+#include "gateway/api/describe.h"
 #include "gateway/api/page.h"
-#include "gateway/api/scope.h"
 #include "gateway/api/waiter.h"
-#include "gateway/sandbox/lifecycle.h"
-#include "gateway/sandbox/mirror.h"
-#include "gateway/sandbox/sleep.h"
+#include "gateway/lifecycle/lifecycle.h"
+#include "gateway/lifecycle/mirror.h"
+#include "gateway/lifecycle/sleep.h"
+#include "gateway/sandbox/metadata.h"
 
 /* Within the SDK's deadline of 30 seconds. */
 #define PATIENCE_MS 20000

@@ -2,11 +2,11 @@
 #include "gateway/api/services.h"
 
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
 #include "gateway/api/page.h"
-#include "gateway/api/scope.h"
-#include "gateway/oversight/terms.h"
+#include "gateway/sandbox/terms.h"
 #include "gateway/service/exposure.h"
 #include "gateway/service/port.h"
 #include "proto/map.h"

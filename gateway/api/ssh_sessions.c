@@ -1,9 +1,9 @@
 /* CreateSshSession and RevokeSshSession. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/rpc/server.h"
+#include "gateway/sandbox/terms.h"
 #include "gateway/tunnel/session.h"
 #include "proto/messages.h"
 #include "proto/time.h"

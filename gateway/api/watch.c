@@ -7,8 +7,9 @@
 #include "base/number.h"
 #include "base/random.h"
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/scope.h"
+#include "gateway/api/describe.h"
 #include "proto/time.h"
 
 #define DEFAULT_LOG_LINES 2000

@@ -1,13 +1,13 @@
 /* Creating, reading and deleting workspaces. */
 #include "base/text.h"
+#include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/commit.h"
-#include "gateway/api/metadata.h"
 #include "gateway/api/page.h"
-#include "gateway/api/provider_change.h"
-#include "gateway/api/scope.h"
 #include "gateway/provider/profiles.h"
 #include "gateway/provider/route.h"
+#include "gateway/rotation/provider_change.h"
+#include "gateway/sandbox/metadata.h"
 #include "gateway/snapshot/catalogue.h"
 #include "gateway/template/templates.h"
 

@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "gateway/api/scope.h"
+#include "gateway/access/scope.h"
 #include "gateway/audit/chain.h"
 #include "gateway/audit/fields.h"
 #include "proto/field.h"

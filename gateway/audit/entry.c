@@ -4,9 +4,9 @@
 #include "base/text.h"
 #include "gateway/audit/chain.h"
 #include "gateway/audit/redact.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/spec.h"
+#include "gateway/sandbox/terms.h"
 #include "proto/time.h"
 #include "proto/wire.h"
 

@@ -8,9 +8,9 @@
 #include "base/socket.h"
 #include "base/text.h"
 #include "gateway/backup/control.h"
-#include "gateway/drain.h"
+#include "gateway/lifecycle/taking.h"
+#include "gateway/rpc/drain.h"
 #include "gateway/snapshot/sweep.h"
-#include "gateway/snapshot/taking.h"
 
 #define RETRY_MS 1000
 
@@ -43,8 +43,10 @@ end(struct connection *connection)
         return;
     }
 
-    if (connection->snapshot != NULL)
-        sweep_spare_no_more(connection->driver, connection->snapshot);
+    if (connection->snapshot != NULL) {
+        sweep_spare_no_more(connection->snapshot);
+        sweep_snapshot(connection->driver, connection->snapshot, NULL, NULL);
+    }
     frame_stream_close(&connection->stream);
     arena_free(&connection->arena);
     free(connection);

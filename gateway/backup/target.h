@@ -1,7 +1,7 @@
 /* What `backup` and `restore` share: their command line, and finding the gateway's state. */
 #pragma once
 
-#include "gateway/subcommand.h"
+#include "gateway/command/subcommand.h"
 
 /* clang-format off */
 #define TARGET_FLAGS \

@@ -8,8 +8,7 @@
 #include "base/text.h"
 #include "certs/credential.h"
 #include "gateway/cluster/replicas.h"
-#include "gateway/cluster/succession.h"
-#include "gateway/drivers.h"
+#include "gateway/driver/drivers.h"
 #include "gateway/provider/provider.h"
 #include "proto/wire.h"
 
@@ -105,7 +104,8 @@ own_host(const struct gateway_config *config, struct arena *arena, struct error 
 }
 
 int
-cluster_join(const struct gateway_config *config, int port, struct error *error)
+cluster_join(const struct gateway_config *config, int port, void (*called)(void),
+             struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
     ReplicaRecord own = REPLICA_RECORD__INIT;
@@ -123,5 +123,5 @@ cluster_join(const struct gateway_config *config, int port, struct error *error)
     own.authority = fingerprint_authority(config->state_folder, "ca.pem", &arena, error);
     if (own.authority == NULL || add_drivers(&own, config->state_folder, &arena, error) < 0)
         return -1;
-    return replicas_join(&own, succession_review, error);
+    return replicas_join(&own, called, error);
 }

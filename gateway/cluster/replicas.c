@@ -5,7 +5,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "gateway/drain.h"
+#include "gateway/rpc/drain.h"
 #include "gateway/rpc/relay.h"
 #include "gateway/store/collection.h"
 

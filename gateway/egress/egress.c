@@ -11,11 +11,10 @@
 #include "gateway/egress/operator.h"
 #include "gateway/egress/targets.h"
 #include "gateway/loop.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/peer.h"
 #include "gateway/policy/drafting.h"
 #include "gateway/policy/effective.h"
-#include "gateway/sandbox/sleep.h"
+#include "gateway/sandbox/terms.h"
 
 #define MAX_MESSAGE (64 * KIB)
 #define CONFIGURE_TIMEOUT_MS 10000
@@ -128,7 +127,7 @@ fail(struct egress *egress, const struct error *error, bool is_refusal)
     int64_t now_ms = clock_steady_ms();
 
     stop(egress, is_refusal ? error : NULL);
-    sleep_end_use(egress->sandbox, USE_NETWORK, 0);
+    sandbox_end_use(egress->sandbox, USE_NETWORK, 0);
     if (now_ms - egress->failed_ms > FORGIVEN_AFTER_MS)
         egress->pause_ms = 0;
     egress->pause_ms = MIN(MAX(2 * egress->pause_ms, FIRST_PAUSE_MS), LONGEST_PAUSE_MS);
@@ -188,7 +187,7 @@ hear_idle(struct egress *egress, const Egress__Idle *idle)
 {
     if (egress->n_waiting == 0 && idle->connections == egress->n_handed_over) {
         stop(egress, NULL);
-        sleep_end_use(egress->sandbox, USE_NETWORK, egress->linger_ms);
+        sandbox_end_use(egress->sandbox, USE_NETWORK, egress->linger_ms);
     }
 }
 
@@ -203,9 +202,9 @@ static void
 hear_traffic(struct sandbox *sandbox, bool is_quiet)
 {
     if (is_quiet)
-        sleep_end_use(sandbox, USE_NETWORK, terms_of(sandbox->record)->idle_sleep_ms);
+        sandbox_end_use(sandbox, USE_NETWORK, terms_of(sandbox->record)->idle_sleep_ms);
     else
-        sleep_begin_use(sandbox, USE_NETWORK);
+        sandbox_begin_use(sandbox, USE_NETWORK);
 }
 
 static void
@@ -385,7 +384,7 @@ egress_take_connection(struct sandbox *sandbox, const Link__Outbound *outbound,
     connection->message = wire_copy(&message, &connection->arena);
     STAILQ_INSERT_TAIL(&egress->waiting, connection, entry);
     egress->n_waiting++;
-    sleep_begin_use(sandbox, USE_NETWORK);
+    sandbox_begin_use(sandbox, USE_NETWORK);
     advance(egress);
 }
 

@@ -8,10 +8,10 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "gateway/drain.h"
 #include "gateway/monitor/metric.h"
 #include "gateway/monitor/pages.h"
 #include "gateway/monitor/tally.h"
+#include "gateway/rpc/drain.h"
 #include "gateway/sandbox/sandbox.h"
 
 static bool started;

@@ -4,9 +4,9 @@
 
 #include "base/text.h"
 #include "gateway/oversight/approvals.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/provider/grant.h"
 #include "gateway/sandbox/spec.h"
+#include "gateway/sandbox/terms.h"
 #include "policy/command_pattern.h"
 #include "policy/simple_command.h"
 

@@ -3,10 +3,10 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "gateway/api/metadata.h"
 #include "gateway/policy/effective.h"
 #include "gateway/provider/binding.h"
 #include "gateway/provider/grant.h"
+#include "gateway/sandbox/metadata.h"
 #include "policy/policy.h"
 #include "policy/settings.h"
 

@@ -5,7 +5,6 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "gateway/egress/egress.h"
 #include "policy/policy.h"
 #include "proto/time.h"
 #include "proto/wire.h"
@@ -31,6 +30,7 @@ struct fetch {
     void *context;
 };
 
+static const struct ledger_events *events;
 static struct table ledgers;
 
 static struct store_row
@@ -124,17 +124,18 @@ follow(UNUSED void *context, const struct store_change *change)
         log_fatal("%s", error.message);
 
     if (text_empty(change->row.workspace))
-        store_after_news(egress_refresh_all);
+        store_after_news(events->global_changed);
     else if (sandbox != NULL)
-        egress_refresh(sandbox, NULL, NULL);
+        events->changed(sandbox);
 }
 
 int
-ledger_load(struct error *error)
+ledger_load(const struct ledger_events *given, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
     struct store_rows rows;
 
+    events = given;
     if (store_load("ledger", &arena, &rows, error) < 0)
         return -1;
 

@@ -12,8 +12,14 @@
 
 #define LEDGER_MAX_REVISIONS 100
 
+/* What another gateway has written. */
+struct ledger_events {
+    void (*changed)(struct sandbox *);
+    void (*global_changed)(void *unused);
+};
+
 /* Blocks: for start-up. */
-int ledger_load(struct error *);
+int ledger_load(const struct ledger_events *, struct error *);
 
 /* What is stored, which is empty until the first write. */
 const LedgerRecord *ledger_stored(const struct sandbox *);

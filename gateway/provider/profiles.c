@@ -2,15 +2,16 @@
 
 #include "base/text.h"
 #include "config/provider_types.h"
-#include "gateway/egress/egress.h"
 #include "gateway/provider/provider.h"
 #include "gateway/provider/rules.h"
+
+static loop_callback *report_news;
 
 static void
 changed(UNUSED const char *scope, UNUSED const char *id, UNUSED const void *before,
         UNUSED const void *after)
 {
-    store_after_news(egress_refresh_all);
+    store_after_news(report_news);
 }
 
 static struct collection profiles = {
@@ -20,8 +21,9 @@ static struct collection profiles = {
 };
 
 int
-profiles_load(struct error *error)
+profiles_load(loop_callback *news, struct error *error)
 {
+    report_news = news;
     return collection_load(&profiles, error);
 }
 

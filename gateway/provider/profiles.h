@@ -6,13 +6,14 @@
  */
 #pragma once
 
+#include "gateway/loop.h"
 #include "gateway/store/collection.h"
 #include "proto/messages.h"
 
 #define PROFILES_MAX_COUNT 1000
 
-/* Blocks: for start-up. */
-int profiles_load(struct error *);
+/* Blocks: for start-up. `news` runs after another gateway has changed any. */
+int profiles_load(loop_callback *news, struct error *);
 
 size_t profiles_count(void);
 

@@ -3,15 +3,15 @@
 #include "base/log.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "gateway/egress/egress.h"
 #include "gateway/provider/draft.h"
-#include "gateway/provider/refresh.h"
 
 #define KIND "provider"
 
 static TAILQ_HEAD(providers, provider) all = TAILQ_HEAD_INITIALIZER(all);
 static struct table by_name;
 static uint64_t last_serial;
+static loop_callback *report_news;
+static void (*report_refresh)(void);
 
 static struct vault vault;
 static struct error locked; /* why the vault cannot be used; its code is ERROR_NONE if it can */
@@ -75,8 +75,14 @@ provider_install(struct provider *provider)
     else
         TAILQ_INSERT_AFTER(&all, before, provider, entry);
 
-    if (provider->record.n_refreshes > 0)
-        refresh_reconsider();
+    if (provider->record.n_refreshes > 0 && report_refresh != NULL)
+        report_refresh();
+}
+
+void
+providers_watch_refreshes(void (*installed)(void))
+{
+    report_refresh = installed;
 }
 
 void
@@ -285,7 +291,7 @@ follow(UNUSED void *context, const struct store_change *change)
     } else if (old != NULL) {
         provider_discard(old);
     }
-    store_after_news(egress_refresh_all);
+    store_after_news(report_news);
 }
 
 const char *
@@ -298,11 +304,12 @@ providers_key_fingerprint(struct arena *arena)
 }
 
 int
-providers_load(const char *key_path, struct error *error)
+providers_load(const char *key_path, loop_callback *news, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
     struct store_rows rows;
 
+    report_news = news;
     if (store_load(KIND, &arena, &rows, error) < 0)
         return -1;
 

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "gateway/loop.h"
 #include "gateway/provider/vault.h"
 #include "gateway/store/store.h"
 #include "nacre/provider_records.pb-c.h"
@@ -30,8 +31,12 @@ struct provider {
 /*
  * Blocks: for start-up. A key is made only while there is no provider. If the key is missing or
  * wrong, that is logged and the providers are locked: they can be listed and deleted, and no more.
+ * `news` runs after another gateway has changed any.
  */
-int providers_load(const char *key_path, struct error *);
+int providers_load(const char *key_path, loop_callback *news, struct error *);
+
+/* From now on, `installed` runs whenever a provider that has a refresh is installed. */
+void providers_watch_refreshes(void (*installed)(void));
 
 /* NULL while the providers are locked. */
 const struct vault *providers_vault(struct error *);

@@ -1,9 +1,9 @@
 #include "gateway/provider/route.h"
 
+#include "base/log.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "config/provider_types.h"
-#include "gateway/egress/egress.h"
 #include "gateway/provider/draft.h"
 #include "gateway/provider/endpoints.h"
 #include "proto/map.h"
@@ -17,6 +17,7 @@ struct route {
 
 static struct table routes;
 static bool require_rule;
+static loop_callback *report_news;
 
 static char *
 key_of(const char *workspace, const char *name)
@@ -84,16 +85,17 @@ follow(UNUSED void *context, const struct store_change *change)
         route_install(change->row.workspace, change->row.name, NULL);
     else if (read_row(&change->row, &error) < 0)
         log_fatal("%s", error.message);
-    store_after_news(egress_refresh_all);
+    store_after_news(report_news);
 }
 
 int
-routes_load(bool rule_required, struct error *error)
+routes_load(bool rule_required, loop_callback *news, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
     struct store_rows rows;
 
     require_rule = rule_required;
+    report_news = news;
     if (store_load(KIND, &arena, &rows, error) < 0)
         return -1;
 

@@ -14,8 +14,11 @@
 /* OpenShell's second route, for its own use. It is kept for its clients, and leads nowhere. */
 #define ROUTE_SYSTEM "sandbox-system"
 
-/* Blocks: for start-up. With `rule_required`, a policy must allow inference.local by a rule. */
-int routes_load(bool rule_required, struct error *);
+/*
+ * Blocks: for start-up. With `rule_required`, a policy must allow inference.local by a rule.
+ * `news` runs after another gateway has changed a route.
+ */
+int routes_load(bool rule_required, loop_callback *news, struct error *);
 
 /* NULL if it is not set. Good until the caller returns to the loop. */
 const RouteRecord *route_find(const char *workspace, const char *name);

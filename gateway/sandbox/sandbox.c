@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "gateway/service/exposure.h"
 #include "proto/time.h"
 #include "proto/wire.h"
 
@@ -96,7 +95,6 @@ sandbox_remove(struct sandbox *sandbox)
 {
     cleanup_free char *key = name_key(sandbox->workspace, sandbox->name);
 
-    exposures_forget(sandbox);
     table_remove(&by_name, key);
     table_remove(&by_id, sandbox->id);
     TAILQ_REMOVE(&all, sandbox, entry);
@@ -202,6 +200,20 @@ sandbox_announce(struct sandbox *sandbox, enum sandbox_news news)
 }
 
 void
+sandbox_begin_use(struct sandbox *sandbox, enum sandbox_use use)
+{
+    if (sandbox->link != NULL && sandbox->use_events != NULL)
+        sandbox->use_events->began(sandbox, use);
+}
+
+void
+sandbox_end_use(struct sandbox *sandbox, enum sandbox_use use, uint64_t ended_ms_ago)
+{
+    if (sandbox->link != NULL && sandbox->use_events != NULL)
+        sandbox->use_events->ended(sandbox, use, ended_ms_ago);
+}
+
+void
 sandbox_set_phase(struct sandbox *sandbox, SandboxPhase phase, const char *reason)
 {
     bool failed = sandbox->failure.code != ERROR_NONE;
@@ -303,4 +315,23 @@ sandbox_store_change(struct sandbox *sandbox, struct arena *arena)
 
     sandbox->record->metadata->resource_version++;
     return (struct store_change){ STORE_PUT, sandbox_row(sandbox, sandbox->record, arena) };
+}
+
+const char *
+sandbox_phase_name(SandboxPhase phase)
+{
+    static const char *const names[] = {
+        [SANDBOX_PHASE__SANDBOX_PHASE_PROVISIONING] = "Provisioning",
+        [SANDBOX_PHASE__SANDBOX_PHASE_READY] = "Ready",
+        [SANDBOX_PHASE__SANDBOX_PHASE_ERROR] = "Error",
+        [SANDBOX_PHASE__SANDBOX_PHASE_DELETING] = "Deleting",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STOPPING] = "Stopping",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STOPPED] = "Stopped",
+        [SANDBOX_PHASE__SANDBOX_PHASE_STARTING] = "Starting",
+        [SANDBOX_PHASE__SANDBOX_PHASE_COMPLETED] = "Completed",
+        [SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDING] = "Suspending",
+        [SANDBOX_PHASE__SANDBOX_PHASE_SUSPENDED] = "Suspended",
+    };
+
+    return (size_t)phase < COUNT(names) && names[phase] != NULL ? names[phase] : "Unknown";
 }

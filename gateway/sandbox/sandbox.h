@@ -2,12 +2,12 @@
  * The sandboxes, all in memory and all on the event loop. Each stands for one stored record.
  *
  * A pointer to a sandbox is good until the caller returns to the loop; to keep one, observe it.
- * lifecycle.h creates them and moves them from phase to phase.
+ * lifecycle/ creates them and moves them from phase to phase.
  */
 #pragma once
 
 #include "base/log.h"
-#include "gateway/drivers.h"
+#include "gateway/driver/drivers.h"
 #include "gateway/sandbox/journal.h"
 #include "gateway/store/store.h"
 #include "nacre/records.pb-c.h"
@@ -28,6 +28,17 @@ struct sandbox_observer {
     TAILQ_ENTRY(sandbox_observer) entry;
     struct sandbox *sandbox;
     void (*notify)(struct sandbox_observer *, struct sandbox *, enum sandbox_news);
+};
+
+enum sandbox_use {
+    USE_CALLS = 1,
+    USE_TUNNELS = 2,
+    USE_NETWORK = 4,
+};
+
+struct use_events {
+    void (*began)(struct sandbox *, enum sandbox_use);
+    void (*ended)(struct sandbox *, enum sandbox_use, uint64_t ended_ms_ago);
 };
 
 struct sandbox {
@@ -58,7 +69,8 @@ struct sandbox {
 
     struct link *link; /* usable while sandbox_is_running */
     struct lifecycle *lifecycle;
-    struct egress *egress; /* NULL until it has tried to use the network */
+    const struct use_events *use_events; /* NULL unless it may sleep */
+    struct egress *egress;               /* NULL until it has tried to use the network */
 
     TAILQ_HEAD(, sandbox_observer) observers;
     TAILQ_ENTRY(sandbox) entry;
@@ -105,6 +117,13 @@ void sandbox_observe(struct sandbox *, struct sandbox_observer *);
 void sandbox_unobserve(struct sandbox_observer *); /* takes one that is not attached */
 void sandbox_announce(struct sandbox *, enum sandbox_news);
 
+/*
+ * A use wakes a sandbox and keeps it awake, but does not resume one. Uses of a kind are not
+ * counted: one end stands for all. Both take a sandbox in any phase.
+ */
+void sandbox_begin_use(struct sandbox *, enum sandbox_use);
+void sandbox_end_use(struct sandbox *, enum sandbox_use, uint64_t ended_ms_ago);
+
 /* `reason` is a constant. */
 void sandbox_set_phase(struct sandbox *, SandboxPhase, const char *reason);
 
@@ -122,7 +141,3 @@ struct store_change sandbox_store_change(struct sandbox *, struct arena *);
 
 /* "Ready", "Stopped" and so on. */
 const char *sandbox_phase_name(SandboxPhase);
-
-/* The sandbox as clients see it. It points into the sandbox: send it before the loop's next turn.
- */
-Sandbox *sandbox_describe(const struct sandbox *, struct arena *);

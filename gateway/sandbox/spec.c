@@ -2,8 +2,8 @@
 
 #include "base/number.h"
 #include "base/text.h"
-#include "gateway/api/metadata.h"
-#include "gateway/oversight/terms.h"
+#include "gateway/sandbox/metadata.h"
+#include "gateway/sandbox/terms.h"
 #include "policy/policy.h"
 
 /* The kernel's limit on one argument or variable, with its NUL. */

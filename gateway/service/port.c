@@ -5,13 +5,13 @@
 #include "base/tcp.h"
 #include "base/text.h"
 #include "certs/issue.h"
+#include "gateway/access/tls.h"
 #include "gateway/child.h"
 #include "gateway/loop.h"
 #include "gateway/peer.h"
 #include "gateway/rpc/accept.h"
 #include "gateway/service/exposure.h"
 #include "gateway/service/visit.h"
-#include "gateway/tls.h"
 
 /* Browsers and curl know by themselves that every name under localhost is this machine. */
 #define LOCAL_DOMAIN "openshell.localhost"

@@ -5,14 +5,14 @@
 #include "base/text.h"
 #include "gateway/access/allowance.h"
 #include "gateway/access/clients.h"
+#include "gateway/access/tls.h"
 #include "gateway/access/workspaces.h"
 #include "gateway/cluster/replicas.h"
-#include "gateway/oversight/terms.h"
 #include "gateway/rpc/conduit.h"
 #include "gateway/sandbox/link.h"
+#include "gateway/sandbox/terms.h"
 #include "gateway/service/address.h"
 #include "gateway/service/exposure.h"
-#include "gateway/tls.h"
 #include "gateway/tunnel/session.h"
 
 /* The program has fewer connections than this. */

@@ -2,7 +2,6 @@
 
 #include "base/text.h"
 #include "gateway/snapshot/catalogue.h"
-#include "gateway/snapshot/taking.h"
 
 /* An engine may finish a killed gateway's copy after the next has cleared its place. */
 #define FIRST_REPEAT_MS 1000
@@ -22,7 +21,7 @@ struct round {
     uint64_t delay_ms; /* 0 until one has found a leak */
 };
 
-static struct table spared;
+static struct table spared; /* by id, how often each is spared */
 
 static bool
 is_listed(const char *id)
@@ -57,7 +56,7 @@ is_in_use(const char *id)
         if (is_wanted_by(sandbox, id))
             return true;
     }
-    return taking_is_under_way(id) || table_get(&spared, id) != NULL;
+    return table_get(&spared, id) != NULL;
 }
 
 static void
@@ -125,14 +124,16 @@ sweep_listed_snapshot(struct driver *driver, const char *id, loop_callback *done
 void
 sweep_spare(const char *id)
 {
-    table_put(&spared, id, &spared);
+    if (table_get(&spared, id) == NULL)
+        table_put(&spared, id, xcalloc(1, sizeof(size_t)));
+    ++*(size_t *)table_get(&spared, id);
 }
 
 void
-sweep_spare_no_more(struct driver *driver, const char *id)
+sweep_spare_no_more(const char *id)
 {
-    table_remove(&spared, id);
-    sweep_snapshot(driver, id, NULL, NULL);
+    if (--*(size_t *)table_get(&spared, id) == 0)
+        free(table_remove(&spared, id));
 }
 
 void

@@ -16,9 +16,9 @@ void sweep_snapshot(struct driver *, const char *id, loop_callback *done, void *
 /* The same, whether or not the catalogue has it: for when the disk is too full to say so first. */
 void sweep_listed_snapshot(struct driver *, const char *id, loop_callback *done, void *context);
 
-/* Between these, one that nothing else wants is kept. The second sweeps it. */
+/* Between these, one that nothing else wants is kept. They nest, and neither sweeps. */
 void sweep_spare(const char *id);
-void sweep_spare_no_more(struct driver *, const char *id);
+void sweep_spare_no_more(const char *id);
 
 /* The one that the sandbox came from, if any: for when it has got its files, and when it goes. */
 void sweep_origin(const struct sandbox *);

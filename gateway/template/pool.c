@@ -7,7 +7,7 @@
 #include "drivers/image/reference.h"
 #include "drivers/types.h"
 #include "gateway/cluster/replicas.h"
-#include "gateway/drain.h"
+#include "gateway/rpc/drain.h"
 #include "gateway/template/shares.h"
 #include "gateway/template/templates.h"
 #include "gateway/template/workload.h"

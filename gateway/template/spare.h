@@ -4,7 +4,7 @@
  * `struct sandbox`, which keeps it out of every list, quota and call.
  *
  * Its row is stored before its driver hears of it, and removed before its driver deletes it, so a
- * crash leaves at worst a leak for recovery.h. A claim removes that row and stores the sandbox's in
+ * crash leaves at worst a leak for recovery/. A claim removes that row and stores the sandbox's in
  * one write. A spare that is found again is only joined, never started, and is kept only if its
  * supervisor has had no orders: a used one cannot come back even if the database forgets a claim.
  *
@@ -12,7 +12,7 @@
  */
 #pragma once
 
-#include "gateway/sandbox/lifecycle.h"
+#include "gateway/lifecycle/lifecycle.h"
 #include "gateway/store/collection.h"
 #include "nacre/template_records.pb-c.h"
 

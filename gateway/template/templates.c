@@ -1,6 +1,6 @@
 #include "gateway/template/templates.h"
 
-#include "gateway/drivers.h"
+#include "gateway/driver/drivers.h"
 #include "proto/annotations.h"
 #include "proto/map.h"
 

@@ -4,7 +4,6 @@
 #include "base/random.h"
 #include "base/table.h"
 #include "base/text.h"
-#include "gateway/sandbox/sleep.h"
 
 #define LIFETIME_MS (INT64_C(24) * 60 * 60 * 1000)
 
@@ -153,7 +152,7 @@ join(struct session *session, struct tunnel *tunnel, struct error *error)
                          *count, kinds[tunnel->kind].name);
 
     ++*count;
-    sleep_begin_use(session->sandbox, USE_TUNNELS);
+    sandbox_begin_use(session->sandbox, USE_TUNNELS);
     tunnel->session = session;
     TAILQ_INSERT_TAIL(&session->tunnels, tunnel, entry);
     return 0;
@@ -191,5 +190,5 @@ session_leave(struct tunnel *tunnel)
     TAILQ_REMOVE(&session->tunnels, tunnel, entry);
     counts[tunnel->kind]--;
     if (counts[TUNNEL_TCP] + counts[TUNNEL_SSH] + counts[TUNNEL_SERVICE] == 0)
-        sleep_end_use(session->sandbox, USE_TUNNELS, 0);
+        sandbox_end_use(session->sandbox, USE_TUNNELS, 0);
 }

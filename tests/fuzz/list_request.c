@@ -1,8 +1,8 @@
 /* Libraries: gateway */
 #include <assert.h>
 
-#include "gateway/api/metadata.h"
 #include "gateway/api/page.h"
+#include "gateway/sandbox/metadata.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

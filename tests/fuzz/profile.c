@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "cli/profile_file.h"
-#include "gateway/provider/oauth.h"
 #include "gateway/provider/profile_check.h"
+#include "gateway/rotation/oauth.h"
 
 int
 LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,4 +1,4 @@
-#include "gateway/api/metadata.h"
+#include "gateway/sandbox/metadata.h"
 
 #include "base/text.h"
 #include "proto/messages.h"

@@ -1,4 +1,4 @@
-#include "gateway/sandbox/mirror.h"
+#include "gateway/lifecycle/mirror.h"
 
 #include "proto/wire.h"
 #include "tests/unit/unit.h"

@@ -1,4 +1,4 @@
-#include "gateway/sandbox/restart.h"
+#include "gateway/lifecycle/restart.h"
 
 #include "tests/unit/unit.h"
 

@@ -1,4 +1,4 @@
-#include "gateway/provider/oauth.h"
+#include "gateway/rotation/oauth.h"
 
 #include <string.h>
 
