@@ -150,3 +150,12 @@ names_remove(struct names *names, const char *text, struct error *error)
     }
     return replace(names, kept, error);
 }
+
+int
+names_adopt(struct names *names, const struct names *other, struct error *error)
+{
+    json_auto_t *changed = json_copy(names->ids);
+
+    json_object_update_missing(changed, other->ids);
+    return replace(names, changed, error);
+}

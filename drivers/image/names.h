@@ -32,3 +32,6 @@ bool names_is_last(const struct names *, const char *text);
 int names_give(struct names *, const char *id, const struct strings *given, struct arena *,
                struct strings *displaced, struct error *);
 int names_remove(struct names *, const char *text, struct error *);
+
+/* Adds those of `other` that are not taken. */
+int names_adopt(struct names *, const struct names *other, struct error *);

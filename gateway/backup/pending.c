@@ -5,7 +5,11 @@
 #include <sys/stat.h>
 
 #include "base/file.h"
+#include "base/log.h"
 #include "base/text.h"
+#include "drivers/image/layout.h"
+#include "drivers/image/names.h"
+#include "drivers/local/layout.h"
 #include "gateway/backup/transfer.h"
 
 /* Has the database's path. */
@@ -14,6 +18,8 @@
 
 /* What that file becomes when all is in place, until a gateway has taken note. */
 #define FINISHED_PATH "%s/restored"
+
+#define NAMES_PATH "%s/%s/local/" LOCAL_IMAGES "/" IMAGES_NAMES
 
 static bool
 exists(const char *path)
@@ -30,13 +36,18 @@ sync_disk_of(const char *path, struct error *error)
 }
 
 int
-pending_commit(const char *state_folder, const char *database, struct error *error)
+pending_sync(const char *state_folder, const char *database, struct error *error)
 {
     cleanup_free char *restored = xasprintf("%s" PENDING_SUFFIX, database);
+
+    return sync_disk_of(restored, error) < 0 ? -1 : sync_disk_of(state_folder, error);
+}
+
+int
+pending_commit(const char *state_folder, const char *database, struct error *error)
+{
     cleanup_free char *committed = xasprintf(COMMITTED_PATH, state_folder);
 
-    if (sync_disk_of(restored, error) < 0 || sync_disk_of(state_folder, error) < 0)
-        return -1;
     return file_replace(committed, database, strlen(database), 0600, error);
 }
 
@@ -110,6 +121,34 @@ merge(const char *from, const char *to, struct error *error)
     return 0;
 }
 
+/* A gateway removes an image that has no name. That is no reason to keep it from starting. */
+static void
+merge_image_names(const char *from, const char *to)
+{
+    CLEANUP(names_close) struct names restored = { 0 };
+    CLEANUP(names_close) struct names present = { 0 };
+    struct error error;
+
+    if (exists(from) && exists(to) &&
+        (names_open(&restored, from, &error) < 0 || names_open(&present, to, &error) < 0 ||
+         names_adopt(&present, &restored, &error) < 0))
+        log_warn("cannot restore the names of images: %s", error.message);
+}
+
+static int
+merge_files(const char *folder, const char *state_folder, struct arena *arena, struct error *error)
+{
+    struct strings gateways = { 0 };
+
+    if (file_list(AT_FDCWD, folder, arena, &gateways, error) < 0)
+        return -1;
+
+    for (size_t i = 0; i < gateways.count; i++)
+        merge_image_names(arena_printf(arena, NAMES_PATH, folder, gateways.items[i]),
+                          arena_printf(arena, NAMES_PATH, state_folder, gateways.items[i]));
+    return merge(folder, state_folder, error);
+}
+
 static int
 put_in_place(const char *state_folder, const char *folder, const char *database,
              struct arena *arena, struct error *error)
@@ -121,8 +160,9 @@ put_in_place(const char *state_folder, const char *folder, const char *database,
                     arena_printf(arena, "%s/%s", folder, keys[i]), error) < 0)
             return -1;
     }
-    if (merge(folder, state_folder, error) < 0 || replace_database(database, arena, error) < 0 ||
-        sync_disk_of(database, error) < 0 || sync_disk_of(state_folder, error) < 0)
+    if (merge_files(folder, state_folder, arena, error) < 0 ||
+        replace_database(database, arena, error) < 0 || sync_disk_of(database, error) < 0 ||
+        sync_disk_of(state_folder, error) < 0)
         return -1;
 
     if (move(arena_printf(arena, COMMITTED_PATH, state_folder),
@@ -169,11 +209,17 @@ int
 pending_discard(const char *state_folder, const char *database, struct error *error)
 {
     cleanup_arena struct arena arena = { 0 };
+    const char *folder = arena_printf(&arena, "%s/" PENDING_FOLDER, state_folder);
     const char *paths[] = {
         arena_printf(&arena, COMMITTED_PATH, state_folder),
-        arena_printf(&arena, "%s/" PENDING_FOLDER, state_folder),
+        folder,
         arena_printf(&arena, "%s" PENDING_SUFFIX, database),
     };
+
+    /* A gateway that has just started may be finishing it, and must not be left with half. */
+    cleanup_fd int turn = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (turn >= 0 && flock(turn, LOCK_EX) < 0)
+        return error_errno(error, "cannot lock %s", folder);
 
     for (size_t i = 0; i < COUNT(paths); i++) {
         if (file_remove_tree(AT_FDCWD, paths[i], error) < 0)

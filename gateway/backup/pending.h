@@ -17,7 +17,8 @@
 /* What a restore replaces is kept, under its own name and this. */
 #define REPLACED_SUFFIX ".replaced"
 
-/* `database` is an absolute path. */
+/* `database` is an absolute path. The sync, which may take long, comes first. */
+int pending_sync(const char *state_folder, const char *database, struct error *);
 int pending_commit(const char *state_folder, const char *database, struct error *);
 
 bool pending_exists(const char *state_folder);

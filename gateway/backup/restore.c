@@ -104,7 +104,9 @@ prepare(struct target *target, struct error *error)
         return -1;
 
     if (sqlite_copy(database, copy, error) < 0 || transfer_keys(&transfer, error) < 0 ||
-        transfer_files(&transfer, error) < 0 || check_losses(target, &inventory, error) < 0)
+        transfer_files(&transfer, error) < 0 ||
+        pending_sync(target->state_folder, target->database, error) < 0 ||
+        check_losses(target, &inventory, error) < 0)
         return -1;
     return pending_commit(target->state_folder, target->database, error);
 }

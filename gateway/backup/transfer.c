@@ -225,10 +225,12 @@ static int
 copy_cache(const struct transfer *transfer, struct error *error)
 {
     const char *names = driver_path(transfer, "local", LOCAL_IMAGES, IMAGES_NAMES);
+    struct transfer always = *transfer;
 
+    always.present = NULL;
     do {
         if (file_remove_tree(AT_FDCWD, below(transfer, transfer->to, names), error) < 0 ||
-            copy_own(transfer, names, error) < 0 || copy_images(transfer, error) < 0)
+            copy_own(&always, names, error) < 0 || copy_images(transfer, error) < 0)
             return -1;
     } while (transfer->present == NULL && !text_equal(read_names(transfer, transfer->from, names),
                                                       read_names(transfer, transfer->to, names)));

@@ -127,6 +127,19 @@ def test_a_running_gateway_is_restored_and_its_sandboxes_run_on(gateway):
         assert replaced.execute("SELECT 1 FROM objects WHERE name = 'after'").fetchall()
 
 
+def test_a_removed_image_comes_back_beside_a_newer_one(gateway):
+    removed = images.load_busybox(gateway, "tools", {"etc/mark": b"removed"})
+    backup = back_up(gateway)
+    gateway.cli("image", "rm", removed)
+    newer = images.load_busybox(gateway, "bare", {"etc/mark": b"newer"})
+
+    run(gateway, "restore", backup)
+
+    for image, mark in (removed, "removed"), (newer, "newer"):
+        sandbox = gateway.create(spec=lifecycle.from_image(image))
+        assert sandbox.exec(["cat", "/etc/mark"]).stdout == mark
+
+
 def test_a_sandbox_gets_back_its_policy_its_service_and_its_phase(gateway):
     work, idle, paused = (gateway.create(name) for name in ("work", "idle", "paused"))
     site = Site(expose(gateway.stub, work, start_web(work)).url)
