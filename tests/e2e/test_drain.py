@@ -59,13 +59,14 @@ def test_output_that_is_on_its_way_outlasts_the_drain(new_gateway):
     gateway = new_gateway(FOR_EVER).start()
     name = gateway.create().sandbox.name
     command = [gateway.bin / "openshell", "sandbox", "exec", "-n", name, "--", "sh", "-c"]
-    command += ["echo started; sleep 1; head -c 1000000 /dev/zero"]
+    command += ["echo started; read go; sleep 1; head -c 1000000 /dev/zero"]
 
     with subprocess.Popen(
         command, env=gateway.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
     ) as cli:
         assert cli.stdout.readline() == b"started\n"
         begin_drain(gateway)
+        cli.stdin.write(b"go\n")
         time.sleep(0.2)
 
         # As over a slow network: the gateway has finished before much has arrived.

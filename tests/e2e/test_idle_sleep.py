@@ -12,7 +12,7 @@ from harness.calls import Interactive, exec_request, refused, sh
 from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.lifecycle import await_ready, start, status_of, stop
 from harness.network import Handler, allowing
-from harness.processes import is_stopped, start_sleeper
+from harness.processes import is_stopped, start_sleeper, start_sleeper_awake
 from harness.tunnels import OpenSsh, Tunnel, start_echo
 
 IDLE = 0.15
@@ -69,7 +69,7 @@ def test_each_kind_of_use_wakes_it(gateway, tmp_path):
 
 def test_an_open_call_keeps_it_awake_however_quiet(gateway):
     sandbox = create(gateway)
-    port, (_, pid) = start_echo(sandbox), start_sleeper(sandbox)
+    port, (_, pid) = start_echo(sandbox), start_sleeper_awake(gateway, sandbox)
 
     with Interactive(gateway.stub, exec_request(sandbox, "sh", "-c", "echo began; cat")) as command:
         command.expect(b"began")
@@ -101,7 +101,7 @@ def test_it_sleeps_while_a_connection_is_silent_and_the_answer_wakes_it(network,
 
     network.serve("slow.example.com", Slow)
     sandbox = create(gateway, spec=allowing("slow.example.com"))
-    _, pid = start_sleeper(sandbox)
+    _, pid = start_sleeper_awake(gateway, sandbox)
     script = "curl -s https://slow.example.com >/tmp/reply & echo began; cat"
     with Interactive(gateway.stub, exec_request(sandbox, "sh", "-c", script)) as command:
         assert asked.wait(30)
@@ -144,7 +144,7 @@ def test_traffic_keeps_it_awake(network, network_gateway):
 
 def test_it_sleeps_on_through_a_kill_of_the_gateway_and_wakes_afterwards(gateway):
     sandbox = create(gateway)
-    _, pid = start_sleeper(sandbox)
+    _, pid = start_sleeper_awake(gateway, sandbox)
     await_sleep(gateway, sandbox)
     before = sleep_history(gateway, sandbox)
 

@@ -109,7 +109,8 @@ def test_limits_hold_on_an_image(new_gateway):
     limits = {"memory": "64Mi", "ephemeral-storage": "16Mi"}
     sandbox = sandbox_of(new_gateway().start(), "opinionated", **limits)
 
-    assert "No space" in sandbox.exec(["cp", "/dev/zero", "/app/full"]).stderr
+    result = sandbox.exec(["dd", "if=/dev/zero", "of=/app/full", "bs=1M", "count=256"])
+    assert "No space" in result.stderr
     result = sandbox.exec(["dd", "if=/dev/zero", "of=/dev/null", "bs=256M", "count=1"])
     assert (result.exit_code, "memory" in result.stderr) == (137, True)
 

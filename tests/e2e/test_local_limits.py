@@ -1,5 +1,6 @@
 """Limits on the local driver, which only root can count on having."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -74,8 +75,9 @@ def test_a_disk_limit_covers_both_folders_and_keeps_the_files(gateway):
     assert sh(sandbox, "cat note") == "kept\n"
 
     sandbox.delete()
-    backing = [path.read_text() for path in Path("/sys/block").glob("loop*/loop/backing_file")]
-    assert sandbox.sandbox.id not in "".join(backing)
+    for path in Path("/sys/block").glob("loop*/loop/backing_file"):
+        with contextlib.suppress(OSError):  # another test's may go meanwhile
+            assert sandbox.sandbox.id not in path.read_text()
 
 
 @needs_root

@@ -18,7 +18,7 @@ from harness.gateway import SCOPE, WORKSPACE, wait_until
 from harness.lifecycle import await_phase, await_ready, status_of
 from harness.policies import rules, update
 from harness.ports import free_ports
-from harness.processes import is_stopped, sleepers, start_sleeper
+from harness.processes import is_stopped, sleepers, start_sleeper, start_sleeper_awake
 from harness.replicas import Replicas, through, until_available
 
 pytestmark = pytest.mark.slow
@@ -129,7 +129,7 @@ def test_frozen_sandboxes_stay_so_when_they_are_taken_over(pair):
     victim, survivor = pair.holder_and_other()
     victim.cli("sandbox", "create", "--name", "drowsy", "--idle-sleep", "200ms", "--detach")
     drowsy, suspended = await_ready(victim, "drowsy"), through(victim, pair.sandboxes[0])
-    pids = [start_sleeper(drowsy)[1], pair.sleepers[0][1]]
+    pids = [start_sleeper_awake(victim, drowsy)[1], pair.sleepers[0][1]]
 
     def is_asleep(gateway):
         return "Asleep" in [each.type for each in status_of(gateway, "drowsy").conditions]

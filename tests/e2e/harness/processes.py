@@ -5,7 +5,7 @@ import os
 import random
 from pathlib import Path
 
-from harness.calls import sh
+from harness.calls import Interactive, exec_request, sh
 from harness.gateway import wait_until
 
 
@@ -30,6 +30,16 @@ def start_sleeper(sandbox):
     sh(sandbox, f"sleep {seconds} &")
     [pid] = wait_until(lambda: sleepers(seconds), "the process runs")
     return seconds, pid
+
+
+def start_sleeper_awake(gateway, sandbox):
+    """For a sandbox with idle sleep, which could be frozen before the process has got going."""
+    with Interactive(gateway.stub, exec_request(sandbox, "sh", "-c", "echo began; cat")) as command:
+        command.expect(b"began")
+        started = start_sleeper(sandbox)
+        command.end_input()
+        command.finish()
+    return started
 
 
 def status(pid):
