@@ -56,10 +56,15 @@ intent_saved(void *context, const struct error *error)
         return;
     }
 
+    Intent refused = sandbox->record->intent;
     sandbox->record->intent = lifecycle->intent;
     if (lifecycle->intent != INTENT__DELETE)
         sandbox->record->metadata->deletion_time = NULL;
     step_fail(sandbox, sandbox->phase, sandbox->reason, error);
+
+    /* A restart has no caller who could try again. */
+    if (restart_is_planned(sandbox->record))
+        restart_postpone(sandbox, refused);
     step_advance(sandbox);
 }
 

@@ -16,6 +16,8 @@
 struct pause {
     struct sandbox_observer observer;
     struct timer *timer;
+    SandboxPhase phase; /* it ends if the sandbox leaves this */
+    Intent next;
 };
 
 uint64_t
@@ -24,12 +26,18 @@ restart_pause_ms(uint32_t count)
     return count <= 1 ? 0 : MIN((uint64_t)FIRST_PAUSE_MS << MIN(count - 2, 32), MAX_PAUSE_MS);
 }
 
+static void
+plan_next(SandboxRecord *record)
+{
+    record->restart_count++;
+    record->restart_due_ms = clock_wall_ms() + (int64_t)restart_pause_ms(record->restart_count);
+}
+
 void
 restart_plan(struct sandbox *sandbox)
 {
     SandboxRecord *record = sandbox->record;
     SandboxRestartPolicy policy = record->spec->restart_policy;
-    int64_t now_ms = clock_wall_ms();
 
     record->restart_due_ms = 0;
     if (policy != POLICY(ALWAYS) && (policy != POLICY(ON_FAILURE) || record->main_exit_code == 0))
@@ -45,10 +53,9 @@ restart_plan(struct sandbox *sandbox)
         return;
     }
 
-    if (now_ms - record->main_started_ms >= LASTING_RUN_MS)
+    if (clock_wall_ms() - record->main_started_ms >= LASTING_RUN_MS)
         record->restart_count = 0;
-    record->restart_count++;
-    record->restart_due_ms = now_ms + (int64_t)restart_pause_ms(record->restart_count);
+    plan_next(record);
 }
 
 bool
@@ -77,31 +84,47 @@ end_pause(struct pause *pause)
 static void
 notify(struct sandbox_observer *observer, struct sandbox *sandbox, enum sandbox_news news)
 {
-    if (news == SANDBOX_GONE || sandbox->phase != PHASE(STARTING))
-        end_pause(CONTAINER_OF(observer, struct pause, observer));
+    struct pause *pause = CONTAINER_OF(observer, struct pause, observer);
+
+    if (news == SANDBOX_GONE || sandbox->phase != pause->phase)
+        end_pause(pause);
 }
 
 static void
-start(void *context)
+go_on(void *context)
 {
     struct pause *pause = context;
     struct sandbox *sandbox = pause->observer.sandbox;
+    Intent next = pause->next;
     struct error ignored;
 
     end_pause(pause);
-    if (restart_is_planned(sandbox->record) && step_request(sandbox, INTENT__RUN, &ignored) == 0)
+    if (restart_is_planned(sandbox->record) && step_request(sandbox, next, &ignored) == 0 &&
+        next == INTENT__RUN)
         audit_note("StartSandbox", sandbox, "reason=its restart policy");
+}
+
+static void
+begin_pause(struct sandbox *sandbox, Intent next)
+{
+    struct pause *pause = xmalloc(sizeof(*pause));
+    int64_t left_ms = sandbox->record->restart_due_ms - clock_wall_ms();
+
+    *pause = (struct pause){ { .notify = notify }, timer_new(go_on, pause), sandbox->phase, next };
+    timer_start(pause->timer, (uint64_t)MAX(0, MIN(left_ms, MAX_PAUSE_MS)));
+    sandbox_observe(sandbox, &pause->observer);
 }
 
 void
 restart_await(struct sandbox *sandbox)
 {
-    struct pause *pause = xcalloc(1, sizeof(*pause));
-    int64_t left_ms = sandbox->record->restart_due_ms - clock_wall_ms();
-
     step_enter(sandbox, PHASE(STARTING), "RestartPending");
-    pause->observer.notify = notify;
-    pause->timer = timer_new(start, pause);
-    timer_start(pause->timer, (uint64_t)MAX(0, MIN(left_ms, MAX_PAUSE_MS)));
-    sandbox_observe(sandbox, &pause->observer);
+    begin_pause(sandbox, INTENT__RUN);
+}
+
+void
+restart_postpone(struct sandbox *sandbox, Intent refused)
+{
+    plan_next(sandbox->record);
+    begin_pause(sandbox, refused);
 }

@@ -15,6 +15,9 @@ bool restart_is_planned(const SandboxRecord *);
 /* For a sandbox that has stopped with a restart planned: starts it when that is due. */
 void restart_await(struct sandbox *);
 
+/* The store has refused a restart's stop or start: counts that as a restart, and asks again. */
+void restart_postpone(struct sandbox *, Intent refused);
+
 /* Forgets the plan, because the sandbox runs again or because a caller has other wishes. */
 void restart_forget(SandboxRecord *);
 

@@ -1,6 +1,8 @@
 """Restarting a sandbox when its main process exits."""
 
+import contextlib
 import json
+import sqlite3
 
 import pytest
 from openshell._proto import openshell_pb2 as pb
@@ -80,6 +82,42 @@ def test_restarts_go_on_after_the_gateway_is_killed(new_gateway):
     gateway.kill()
     gateway.start()
     await_phase(gateway, name, pb.SANDBOX_PHASE_COMPLETED)
+
+
+@contextlib.contextmanager
+def refusing_a_write(gateway):
+    """Refuses changes to sandboxes from the start of the block until one has been tried."""
+    with contextlib.closing(sqlite3.connect(gateway.state / "gateway.db", timeout=60)) as database:
+        database.execute(
+            "CREATE TRIGGER refuse BEFORE UPDATE ON objects WHEN NEW.kind = 'sandbox' "
+            "BEGIN SELECT RAISE(FAIL, 'no room'); END"
+        )
+        yield
+        wait_until(lambda: "no room" in gateway.log, "a write is refused", timeout=60)
+        database.execute("DROP TRIGGER refuse")
+
+
+def test_a_restart_whose_stop_is_not_stored_is_tried_again(new_gateway):
+    gateway = new_gateway().start()
+    name = create(gateway, "ON_FAILURE", 'until [ -e go ]; do sleep 0.01; done; [ "$run" = 2 ]')
+    await_ready(gateway, name)
+
+    with refusing_a_write(gateway):
+        gateway.cli("sandbox", "exec", "-n", name, "--", "touch", "go", check=False)
+    await_phase(gateway, name, pb.SANDBOX_PHASE_COMPLETED)
+
+
+def test_a_restart_whose_start_is_not_stored_is_tried_again(new_gateway):
+    gateway = new_gateway().start()
+    name = create(gateway, "ALWAYS", "exit 7")
+
+    def started():
+        return status_of(gateway, name).main_process_started_time.ToMilliseconds()
+
+    await_count(gateway, name, 2, pb.SANDBOX_PHASE_STARTING)
+    with refusing_a_write(gateway):
+        last = started()
+    wait_until(lambda: started() > last, "it runs again", timeout=60)
 
 
 def test_the_cli_asks_for_it_and_shows_it(gateway):
