@@ -260,13 +260,24 @@ create_and_reply(struct rpc_call *call, const CreateSandboxRequest *request,
     waiter_start(call, sandbox, PATIENCE_MS, judge);
 }
 
+/* With a snapshot, origin_apply refuses any image but the snapshot's own. */
+static int
+check_image(const CreateSandboxRequest *request, struct error *error)
+{
+    if (request->spec == NULL || request->spec->template_ == NULL ||
+        MAP_GET(request, annotations, ANNOTATION_FROM_SNAPSHOT) != NULL)
+        return 0;
+    return spec_check_unstaged("spec.template.image", request->spec->template_->image, error);
+}
+
 void
 api_create_sandbox(struct rpc_call *call, const void *message)
 {
+    const CreateSandboxRequest *request = message;
     struct error error;
-    const CreateSandboxRequest *request = staging_redeem(call, message, &error);
 
-    if (request == NULL)
+    if (check_image(request, &error) < 0 ||
+        (request = staging_redeem(call, request, &error)) == NULL)
         rpc_fail(call, &error);
     else
         create_and_reply(call, request, NULL);

@@ -158,6 +158,12 @@ plan(struct update *update, const UpdateSandboxRequest *request, struct error *e
     update->before = wire_copy(after, arena);
     update->after = after;
 
+    /* A client may send back the image that it has got. */
+    const char *image = spec->template_ == NULL ? "" : spec->template_->image;
+    if (has_image(request) && !text_equal(request->image, image) &&
+        spec_check_unstaged("image", request->image, error) < 0)
+        return -1;
+
     if (has_image(request) && spec->template_ == NULL)
         spec->template_ = wire_new(arena, &sandbox_template__descriptor);
     if (has_image(request))

@@ -108,6 +108,16 @@ template_of(const SandboxSpec *spec)
 }
 
 int
+spec_check_unstaged(const char *field, const char *image, struct error *error)
+{
+    if (text_after(image, DRIVER_STAGED_IMAGE) == NULL)
+        return 0;
+    return error_invalid(error, field,
+                         "a staged root file system cannot be named; fork its sandbox, or stage "
+                         "the archive again");
+}
+
+int
 spec_check(const SandboxSpec *spec, struct error *error)
 {
     const SandboxTemplate *template = template_of(spec);

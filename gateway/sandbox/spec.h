@@ -9,6 +9,9 @@
 /* Refuses a spec that is malformed, or that asks for anything we would not enforce. */
 int spec_check(const SandboxSpec *, struct error *);
 
+/* Refuses a staged image's name: only its token leads to it, and only in its workspace. */
+int spec_check_unstaged(const char *field, const char *image, struct error *);
+
 /* Fills in the image and the limits. The image points into the spec. */
 int spec_place(const SandboxSpec *, struct driver_sandbox *, struct error *);
 

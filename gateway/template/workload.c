@@ -109,6 +109,9 @@ workload_check(const SandboxWorkloadTemplateSpec *template, struct arena *arena,
         return error_invalid(error, "template.spec.desired_service_level.startup.ready_within",
                              "must be more than 0");
 
+    if (spec_check_unstaged("template.spec.workload.image", template->workload->image, error) < 0)
+        return -1;
+
     const SandboxSpec *spec = workload_apply(template, NULL, arena, error);
     if (spec == NULL || spec_check(spec, error) < 0)
         return error_wrap(error, "no sandbox could be made from this template");

@@ -11,7 +11,7 @@ from openshell._proto import openshell_pb2 as pb
 from harness.approvals import Agent
 from harness.calls import refused
 from harness.gateway import SCOPE, WORKSPACE, wait_until
-from harness.lifecycle import await_ready, start, stop
+from harness.lifecycle import await_ready, from_image, start, stop
 from harness.machines import emulated
 from rigs.images import busybox, tar
 
@@ -106,6 +106,27 @@ def test_a_token_is_for_its_caller_and_workspace(gateway):
     with refused(StatusCode.FAILED_PRECONDITION, "gave you"):
         gateway.client.create(workspace="elsewhere", spec=spec(slot))
     gateway.client.create(workspace=WORKSPACE, spec=spec(slot))
+
+
+def test_a_staged_image_cannot_be_had_by_its_name(new_gateway):
+    gateway = new_gateway().start()
+    slot = staged(gateway)
+    gateway.create(spec=spec(slot))
+    image = f"localhost/staged-root:{Path(slot.upload_path).name}"
+    gateway.cli("workspace", "create", "--name=elsewhere")
+
+    with refused(StatusCode.INVALID_ARGUMENT, "cannot be named"):
+        gateway.client.create(workspace="elsewhere", spec=from_image(image))
+
+    template = {"metadata": {"name": "named"}, "spec": {"workload": {"image": image}}}
+    with refused(StatusCode.INVALID_ARGUMENT, "cannot be named"):
+        gateway.stub.CreateSandboxTemplate(
+            pb.CreateSandboxTemplateRequest(workspace_scope=SCOPE, template=template)
+        )
+
+    stop(gateway, gateway.create("other"))
+    update = gateway.cli("sandbox", "update", "other", "--image", image, check=False)
+    assert "cannot be named" in update.stderr
 
 
 @pytest.mark.parametrize(
