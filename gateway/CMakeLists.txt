@@ -35,6 +35,7 @@ add_library(gateway STATIC
     api/images.c
     api/inference.c
     api/leases.c
+    api/listing.c
     api/members.c
     api/methods.c
     api/page.c
@@ -151,6 +152,7 @@ add_library(gateway STATIC
     rpc/incoming.c
     rpc/linger.c
     rpc/relay.c
+    rpc/remote.c
     rpc/server.c
     rpc/status.c
     rpc/strangers.c

@@ -7,7 +7,7 @@
 #include "config/provider_types.h"
 #include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/page.h"
+#include "gateway/api/listing.h"
 #include "gateway/provider/draft.h"
 #include "gateway/provider/grant.h"
 #include "gateway/provider/profiles.h"
@@ -41,31 +41,24 @@ api_list_providers(struct rpc_call *call, const void *message)
 {
     const ListProvidersRequest *request = message;
     ListProvidersResponse response = LIST_PROVIDERS_RESPONSE__INIT;
-    const char *workspace;
-    struct selector selector;
-    struct page page;
+    struct listing listing;
     struct error error;
 
-    if (scope_workspaces(call, request->workspace_scope, &workspace, &error) < 0 ||
-        selector_parse(&selector, rpc_arena(call), request->label_selector, &error) < 0 ||
-        page_open(&page, rpc_arena(call), request->page_size, request->page_token, &error) < 0) {
+    if (listing_open(&listing, call, request->workspace_scope, request->label_selector,
+                     request->page_size, request->page_token, &error) < 0) {
         rpc_fail(call, &error);
         return;
     }
 
     for (const struct provider *provider = NULL;
-         !page_is_full(&page) && (provider = provider_next(provider));) {
-        const ObjectMeta *metadata = provider->description->metadata;
-
-        if ((workspace == NULL || text_equal(provider->workspace, workspace)) &&
-            selector_matches(&selector, MAP_ENTRIES(metadata, labels), metadata->n_labels) &&
-            page_wants(&page, provider->record.serial))
-            page_add(&page, provider->description);
+         !page_is_full(&listing.page) && (provider = provider_next(provider));) {
+        if (listing_wants(&listing, provider->description->metadata, provider->record.serial))
+            page_add(&listing.page, provider->description);
     }
 
-    response.providers = (Provider **)page.items;
-    response.n_providers = page.count;
-    response.next_page_token = page.next_token;
+    response.providers = (Provider **)listing.page.items;
+    response.n_providers = listing.page.count;
+    response.next_page_token = listing.page.next_token;
     rpc_reply(call, &response);
 }
 

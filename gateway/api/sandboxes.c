@@ -3,12 +3,11 @@
 #include "gateway/access/scope.h"
 #include "gateway/api/api.h"
 #include "gateway/api/describe.h"
-#include "gateway/api/page.h"
+#include "gateway/api/listing.h"
 #include "gateway/api/waiter.h"
 #include "gateway/lifecycle/lifecycle.h"
 #include "gateway/lifecycle/mirror.h"
 #include "gateway/lifecycle/sleep.h"
-#include "gateway/sandbox/metadata.h"
 
 /* Within the SDK's deadline of 30 seconds. */
 #define PATIENCE_MS 20000
@@ -37,32 +36,25 @@ api_list_sandboxes(struct rpc_call *call, const void *message)
 {
     const ListSandboxesRequest *request = message;
     struct arena *arena = rpc_arena(call);
-    const char *workspace;
-    struct selector selector;
-    struct page page;
+    struct listing listing;
     struct error error;
 
-    if (scope_workspaces(call, request->workspace_scope, &workspace, &error) < 0 ||
-        selector_parse(&selector, arena, request->label_selector, &error) < 0 ||
-        page_open(&page, arena, request->page_size, request->page_token, &error) < 0) {
+    if (listing_open(&listing, call, request->workspace_scope, request->label_selector,
+                     request->page_size, request->page_token, &error) < 0) {
         rpc_fail(call, &error);
         return;
     }
 
     for (struct sandbox *sandbox = NULL;
-         !page_is_full(&page) && (sandbox = sandbox_next(sandbox));) {
-        const ObjectMeta *metadata = sandbox->record->metadata;
-
-        if ((workspace == NULL || text_equal(sandbox->workspace, workspace)) &&
-            selector_matches(&selector, MAP_ENTRIES(metadata, labels), metadata->n_labels) &&
-            page_wants(&page, sandbox->record->serial))
-            page_add(&page, sandbox_describe(sandbox, arena));
+         !page_is_full(&listing.page) && (sandbox = sandbox_next(sandbox));) {
+        if (listing_wants(&listing, sandbox->record->metadata, sandbox->record->serial))
+            page_add(&listing.page, sandbox_describe(sandbox, arena));
     }
 
     ListSandboxesResponse response = LIST_SANDBOXES_RESPONSE__INIT;
-    response.sandboxes = (Sandbox **)page.items;
-    response.n_sandboxes = page.count;
-    response.next_page_token = page.next_token;
+    response.sandboxes = (Sandbox **)listing.page.items;
+    response.n_sandboxes = listing.page.count;
+    response.next_page_token = listing.page.next_token;
     rpc_reply(call, &response);
 }
 

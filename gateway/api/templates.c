@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "gateway/access/scope.h"
 #include "gateway/api/api.h"
-#include "gateway/api/page.h"
+#include "gateway/api/listing.h"
 #include "gateway/sandbox/metadata.h"
 #include "gateway/template/pool.h"
 #include "gateway/template/workload.h"
@@ -164,32 +164,27 @@ api_list_sandbox_templates(struct rpc_call *call, const void *message)
 {
     const ListSandboxTemplatesRequest *request = message;
     struct arena *arena = rpc_arena(call);
-    const char *workspace;
-    struct selector selector;
-    struct page page;
+    struct listing listing;
     struct error error;
 
-    if (scope_workspaces(call, request->workspace_scope, &workspace, &error) < 0 ||
-        selector_parse(&selector, arena, request->label_selector, &error) < 0 ||
-        page_open(&page, arena, request->page_size, request->page_token, &error) < 0) {
+    if (listing_open(&listing, call, request->workspace_scope, request->label_selector,
+                     request->page_size, request->page_token, &error) < 0) {
         rpc_fail(call, &error);
         return;
     }
 
-    struct records records = templates_list(workspace, arena);
-    for (size_t i = 0; i < records.count && !page_is_full(&page); i++) {
+    struct records records = templates_list(listing.workspace, arena);
+    for (size_t i = 0; i < records.count && !page_is_full(&listing.page); i++) {
         const TemplateRecord *record = records.items[i];
-        const ObjectMeta *metadata = record->template_->metadata;
 
-        if (selector_matches(&selector, MAP_ENTRIES(metadata, labels), metadata->n_labels) &&
-            page_wants(&page, record->serial))
-            page_add(&page, describe(record->template_, arena));
+        if (listing_wants(&listing, record->template_->metadata, record->serial))
+            page_add(&listing.page, describe(record->template_, arena));
     }
 
     ListSandboxTemplatesResponse response = LIST_SANDBOX_TEMPLATES_RESPONSE__INIT;
-    response.templates = (SandboxWorkloadTemplate **)page.items;
-    response.n_templates = page.count;
-    response.next_page_token = page.next_token;
+    response.templates = (SandboxWorkloadTemplate **)listing.page.items;
+    response.n_templates = listing.page.count;
+    response.next_page_token = listing.page.next_token;
     rpc_reply(call, &response);
 }
 

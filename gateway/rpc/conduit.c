@@ -1,7 +1,6 @@
 #include "gateway/rpc/conduit.h"
 
 #include <grpc/byte_buffer_reader.h>
-#include <grpc/support/time.h>
 #include <sys/socket.h>
 
 #include "gateway/loop.h"
@@ -12,9 +11,7 @@
 
 /* "Inwards" is from the socket to the other gateway. */
 struct conduit {
-    struct rpc_channel *channel;
-    grpc_call *core;
-    unsigned n_batches;
+    struct remote remote;
     conduit_failed *failed;
     void *context;
 
@@ -26,23 +23,12 @@ struct conduit {
     bool wants_input;
 
     struct completion received;
-    grpc_metadata_array headers;
     grpc_byte_buffer *outwards;
     struct buffer unsent;
     bool has_output;
 
     struct completion ended;
-    grpc_status_code status;
-    grpc_slice status_text;
-    grpc_metadata_array trailers;
 };
-
-static void
-start_batch(struct conduit *conduit, const grpc_op *batch, size_t count, struct completion *done)
-{
-    core_start_batch(conduit->core, batch, count, done);
-    conduit->n_batches++;
-}
 
 /* Waits for whatever is next, or frees a conduit that is closed and has nothing under way. */
 static void
@@ -51,28 +37,23 @@ settle(struct conduit *conduit)
     if (conduit->poller != NULL) {
         poller_want(conduit->poller, (conduit->wants_input ? POLLER_READ : 0) |
                                          (conduit->unsent.size > 0 ? POLLER_WRITE : 0));
-    } else if (conduit->n_batches == 0) {
-        conduit->channel->n_calls--;
-        grpc_metadata_array_destroy(&conduit->headers);
-        grpc_metadata_array_destroy(&conduit->trailers);
-        grpc_slice_unref(conduit->status_text);
-        grpc_call_unref(conduit->core);
+    } else if (conduit->remote.n_batches == 0) {
+        remote_close(&conduit->remote);
         buffer_free(&conduit->unsent);
         free(conduit);
     }
 }
 
-static grpc_op
-sending(struct conduit *conduit, const TcpForwardFrame *frame)
+static grpc_byte_buffer *
+pack(const TcpForwardFrame *frame)
 {
     size_t size = protobuf_c_message_get_packed_size(&frame->base);
     grpc_slice bytes = grpc_slice_malloc(size);
 
     wire_pack_into(frame, GRPC_SLICE_START_PTR(bytes), size);
-    conduit->inwards = grpc_raw_byte_buffer_create(&bytes, 1);
+    grpc_byte_buffer *message = grpc_raw_byte_buffer_create(&bytes, 1);
     grpc_slice_unref(bytes);
-    return (grpc_op){ .op = GRPC_OP_SEND_MESSAGE,
-                      .data.send_message.send_message = conduit->inwards };
+    return message;
 }
 
 static void
@@ -88,10 +69,11 @@ send_inwards(struct conduit *conduit)
     if (got > 0) {
         frame.payload_case = TCP_FORWARD_FRAME__PAYLOAD_DATA;
         frame.data = (ProtobufCBinaryData){ (size_t)got, bytes };
-        op = sending(conduit, &frame);
+        op.op = GRPC_OP_SEND_MESSAGE;
+        op.data.send_message.send_message = conduit->inwards = pack(&frame);
     }
     conduit->wants_input = false;
-    start_batch(conduit, &op, 1, &conduit->sent);
+    remote_start_batch(&conduit->remote, &op, 1, &conduit->sent);
 }
 
 static void
@@ -99,7 +81,7 @@ sent(struct completion *completion)
 {
     struct conduit *conduit = CONTAINER_OF(completion, struct conduit, sent);
 
-    conduit->n_batches--;
+    conduit->remote.n_batches--;
     conduit->wants_input = conduit->inwards != NULL && completion->succeeded;
     grpc_byte_buffer_destroy(take_pointer(&conduit->inwards));
     settle(conduit);
@@ -122,7 +104,7 @@ send_outwards(struct conduit *conduit)
     if (unsent->size > 0 && buffer_write(unsent, conduit->fd) < 0 && errno != EAGAIN)
         buffer_free(unsent);
     if (unsent->size == 0)
-        start_batch(conduit, &op, 1, &conduit->received);
+        remote_start_batch(&conduit->remote, &op, 1, &conduit->received);
 }
 
 static void
@@ -145,7 +127,7 @@ take_message(struct conduit *conduit)
     if (frame != NULL && frame->payload_case == TCP_FORWARD_FRAME__PAYLOAD_DATA)
         buffer_append(&conduit->unsent, frame->data.data, frame->data.len);
     else
-        grpc_call_cancel(conduit->core, NULL);
+        grpc_call_cancel(conduit->remote.core, NULL);
     conduit->has_output = true;
 }
 
@@ -153,10 +135,9 @@ static void
 received(struct completion *completion)
 {
     struct conduit *conduit = CONTAINER_OF(completion, struct conduit, received);
-    grpc_op op = { .op = GRPC_OP_RECV_STATUS_ON_CLIENT };
     bool has_message = conduit->outwards != NULL;
 
-    conduit->n_batches--;
+    conduit->remote.n_batches--;
     if (has_message)
         take_message(conduit);
     grpc_byte_buffer_destroy(take_pointer(&conduit->outwards));
@@ -164,10 +145,7 @@ received(struct completion *completion)
     if (conduit->poller != NULL && has_message) {
         send_outwards(conduit);
     } else if (conduit->poller != NULL) {
-        op.data.recv_status_on_client.status = &conduit->status;
-        op.data.recv_status_on_client.status_details = &conduit->status_text;
-        op.data.recv_status_on_client.trailing_metadata = &conduit->trailers;
-        start_batch(conduit, &op, 1, &conduit->ended);
+        remote_await_status(&conduit->remote, &conduit->ended);
     }
     settle(conduit);
 }
@@ -178,9 +156,7 @@ ended(struct completion *completion)
     struct conduit *conduit = CONTAINER_OF(completion, struct conduit, ended);
     struct error error;
 
-    error_set(&error, (enum error_code)conduit->status, "%.*s",
-              (int)GRPC_SLICE_LENGTH(conduit->status_text),
-              (const char *)GRPC_SLICE_START_PTR(conduit->status_text));
+    remote_read_status(&conduit->remote, &error);
 
     /* A server that answers without reading all of a request resets its connection. */
     bool is_whole =
@@ -190,7 +166,7 @@ ended(struct completion *completion)
     else if (conduit->poller != NULL)
         conduit->failed(conduit->context, &error);
 
-    conduit->n_batches--;
+    conduit->remote.n_batches--;
     settle(conduit);
 }
 
@@ -210,21 +186,19 @@ static void
 begin(struct conduit *conduit, const char *certificate, TcpForwardInit *init)
 {
     TcpForwardFrame first = TCP_FORWARD_FRAME__INIT;
-    grpc_metadata headers[RELAY_N_HEADERS];
 
     first.payload_case = TCP_FORWARD_FRAME__PAYLOAD_INIT;
     first.init = init;
-    grpc_op opening[] = { relay_headers(headers, certificate, NULL, DIALECT_0_1),
-                          sending(conduit, &first) };
-    start_batch(conduit, opening, COUNT(opening), &conduit->sent);
-    relay_headers_free(headers);
+    conduit->inwards = pack(&first);
+    remote_begin(&conduit->remote, certificate, NULL, DIALECT_0_1, conduit->inwards,
+                 &conduit->sent);
 
     grpc_op answer[] = {
         { .op = GRPC_OP_RECV_INITIAL_METADATA,
-          .data.recv_initial_metadata.recv_initial_metadata = &conduit->headers },
+          .data.recv_initial_metadata.recv_initial_metadata = &conduit->remote.headers },
         receiving(conduit),
     };
-    start_batch(conduit, answer, COUNT(answer), &conduit->received);
+    remote_start_batch(&conduit->remote, answer, COUNT(answer), &conduit->received);
 }
 
 struct conduit *
@@ -240,7 +214,6 @@ conduit_open(const char *address, const char *certificate, TcpForwardInit *init,
 
     struct conduit *conduit = xmalloc(sizeof(*conduit));
     *conduit = (struct conduit){
-        .channel = channel_to(address),
         .failed = failed,
         .context = context,
         .fd = pair[0],
@@ -249,10 +222,7 @@ conduit_open(const char *address, const char *certificate, TcpForwardInit *init,
         .received.done = received,
         .ended.done = ended,
     };
-    conduit->channel->n_calls++;
-    conduit->core = grpc_channel_create_call(conduit->channel->core, NULL, 0, server_queue(),
-                                             grpc_slice_from_static_string(METHOD), NULL,
-                                             gpr_inf_future(GPR_CLOCK_MONOTONIC), NULL);
+    remote_open(&conduit->remote, address, METHOD);
     begin(conduit, certificate, init);
     *socket = pair[1];
     return conduit;
@@ -266,6 +236,6 @@ conduit_close(struct conduit *conduit)
 
     poller_free(take_pointer(&conduit->poller));
     close_fd(&conduit->fd);
-    grpc_call_cancel(conduit->core, NULL);
+    grpc_call_cancel(conduit->remote.core, NULL);
     settle(conduit);
 }

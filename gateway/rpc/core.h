@@ -96,11 +96,32 @@ struct rpc_channel {
 /* One with room for a call, which may yet have to connect. */
 struct rpc_channel *channel_to(const char *address);
 
-/* The operation that opens a call to another gateway. Free the headers once it has been started. */
-#define RELAY_N_HEADERS 3
-grpc_op relay_headers(grpc_metadata headers[RELAY_N_HEADERS], const char *certificate,
-                      const char *token, enum dialect);
-void relay_headers_free(grpc_metadata headers[RELAY_N_HEADERS]);
+/* A call that we make to another gateway. Its owner embeds it, and counts off batches that end. */
+struct remote {
+    struct rpc_channel *channel;
+    grpc_call *core;
+    unsigned n_batches;
+
+    grpc_metadata_array headers;
+    grpc_status_code status;
+    grpc_slice status_text;
+    grpc_metadata_array trailers;
+};
+
+/* `path` is a constant. */
+void remote_open(struct remote *, const char *address, const char *path);
+
+/* The first batch: who the caller is, and the request, which is still the owner's. */
+void remote_begin(struct remote *, const char *certificate, const char *token, enum dialect,
+                  grpc_byte_buffer *request, struct completion *);
+void remote_start_batch(struct remote *, const grpc_op *, size_t count, struct completion *);
+
+/* The last batch, and what it has brought. */
+void remote_await_status(struct remote *, struct completion *);
+void remote_read_status(const struct remote *, struct error *);
+
+/* Once no batch is under way. */
+void remote_close(struct remote *);
 
 /* They follow rpc_server_set_certificates, and demand a client's unless they are for tokens. */
 grpc_server_credentials *certificates_for_listener(bool for_tokens);
