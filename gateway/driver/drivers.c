@@ -113,6 +113,7 @@ private_paths(const struct gateway_config *config)
         config->tls_key,
         config->provider_key,
         config->compute_driver_socket,
+        config->kubernetes.kubeconfig,
         folders_config(arena, &ignored),
         store_path(config->db_url, arena, &ignored),
     };

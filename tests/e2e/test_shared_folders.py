@@ -163,6 +163,12 @@ def test_the_usual_folders_are_guarded_by_a_gateway_that_uses_others(gateway):
         assert "no sandbox may reach" in refusal(gateway, f"{gateway.folder / usual}:/data:ro")
 
 
+def test_no_folder_may_hold_the_kubeconfig(new_gateway, folder):
+    gateway = new_gateway("--kubeconfig", folder / "note").start()
+
+    assert "no sandbox may reach" in refusal(gateway, f"{folder}:/data:ro")
+
+
 def test_a_bad_mount_says_why(gateway, folder):
     assert "No such file" in refusal(gateway, f"{folder}/missing:/data")
     assert "Not a directory" in refusal(gateway, f"{folder}/note:/data")
