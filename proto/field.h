@@ -13,6 +13,16 @@ field_member(const void *message, const ProtobufCFieldDescriptor *field)
     return (char *)message + field->offset;
 }
 
+/* The same by its name, or NULL if this type of message has no such field. */
+static inline void *
+field_member_named(const ProtobufCMessage *message, const char *name)
+{
+    const ProtobufCFieldDescriptor *field =
+        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
+
+    return field == NULL ? NULL : field_member(message, field);
+}
+
 /* The n_ member of a repeated field, or the _case member of one in a oneof. */
 static inline void *
 field_quantifier(const void *message, const ProtobufCFieldDescriptor *field)

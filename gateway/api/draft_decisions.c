@@ -136,21 +136,11 @@ reviewer_of(const ProtobufCMessage *request)
     return table[i].review;
 }
 
-/* NULL if this type of message has no such field. */
-static void *
-member_named(const ProtobufCMessage *message, const char *name)
-{
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(message->descriptor, name);
-
-    return field == NULL ? NULL : (void *)field_member(message, field);
-}
-
 static struct sandbox *
 find_sandbox(struct rpc_call *call, const void *request, struct error *error)
 {
-    WorkspaceSelector *const *scope = member_named(request, "workspace_scope");
-    const char *const *name = member_named(request, "sandbox");
+    WorkspaceSelector *const *scope = field_member_named(request, "workspace_scope");
+    const char *const *name = field_member_named(request, "sandbox");
     struct sandbox *sandbox = scope_sandbox(call, *scope, *name, error);
 
     if (sandbox == NULL || sandbox_check_held(sandbox, error) < 0)
@@ -165,8 +155,8 @@ find_sandbox(struct rpc_call *call, const void *request, struct error *error)
 static void
 put_revision(void *reply, const SandboxPolicyRevision *revision, struct arena *arena)
 {
-    uint32_t *version = member_named(reply, "policy_version");
-    const char **hash = member_named(reply, "policy_hash");
+    uint32_t *version = field_member_named(reply, "policy_version");
+    const char **hash = field_member_named(reply, "policy_hash");
 
     if (revision != NULL && version != NULL && hash != NULL) {
         *version = revision->version;

@@ -6,6 +6,7 @@
 #include "gateway/access/scope.h"
 #include "gateway/audit/calls.h"
 #include "gateway/gate/receipts.h"
+#include "proto/field.h"
 
 int
 gate_open(const struct gateway_config *config, struct error *error)
@@ -36,22 +37,13 @@ gate_admit(const struct certs_identity *identity, const struct rpc_method *metho
     return 0;
 }
 
-static const void *
-member_named(const ProtobufCMessage *request, const char *name)
-{
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, name);
-
-    return field == NULL ? NULL : (const char *)request + field->offset;
-}
-
 /* Only the request says which is meant, and it may do so by no more than a sandbox's id. */
 static const char *
 workspace_of(struct rpc_call *call, const ProtobufCMessage *request, struct error *error)
 {
-    WorkspaceSelector *const *selector = member_named(request, "workspace_scope");
-    const char *const *named = member_named(request, "workspace");
-    const char *const *sandbox = member_named(request, "sandbox");
+    WorkspaceSelector *const *selector = field_member_named(request, "workspace_scope");
+    const char *const *named = field_member_named(request, "workspace");
+    const char *const *sandbox = field_member_named(request, "sandbox");
 
     if (selector == NULL)
         return scope_named_workspace(call, named == NULL ? "" : *named, error);

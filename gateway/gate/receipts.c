@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "gateway/store/store.h"
 #include "nacre/records.pb-c.h"
+#include "proto/field.h"
 #include "proto/messages.h"
 
 #define MAX_REQUEST_ID 256
@@ -51,9 +52,8 @@ request_id_of(const ProtobufCMessage *request)
                                                                         : "";
     }
 
-    const ProtobufCFieldDescriptor *field =
-        protobuf_c_message_descriptor_get_field_by_name(request->descriptor, "request_id");
-    return field == NULL ? "" : *(const char *const *)((const char *)request + field->offset);
+    const char *const *id = field_member_named(request, "request_id");
+    return id == NULL ? "" : *id;
 }
 
 static void
