@@ -5,7 +5,8 @@ find_package(OpenSSL 3 REQUIRED)
 
 # What nacre-ingress shares.
 add_library(egress_streams STATIC net/loop.c net/stream.c net/traffic.c net/tunnel.c net/uplink.c)
-target_link_libraries(egress_streams PUBLIC base policy proto OpenSSL::SSL PRIVATE PkgConfig::UV)
+target_link_libraries(egress_streams PUBLIC base policy proto OpenSSL::SSL
+                                     PRIVATE nudge PkgConfig::UV)
 
 add_library(egress STATIC
     back_http1.c

@@ -111,7 +111,6 @@ add_library(gateway STATIC
     monitor/pages.c
     monitor/service_manager.c
     monitor/tally.c
-    nudge.c
     oversight/approvals.c
     oversight/hold.c
     oversight/quota.c
@@ -195,7 +194,7 @@ add_library(gateway STATIC
 )
 target_link_libraries(gateway
     PUBLIC base certs config drivers files http oidc policy proto
-    PRIVATE OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
+    PRIVATE nudge OpenSSL::Crypto PkgConfig::GRPC PkgConfig::SQLITE PkgConfig::UV Threads::Threads)
 target_include_directories(gateway SYSTEM PRIVATE ${POSTGRES_INCLUDE_DIRS})
 
 add_executable(openshell-gateway main.c)

@@ -6,10 +6,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/memory.h"
-#include "gateway/nudge.h"
-
-/* Nudging stops after this long unless more work comes, so an idle loop sleeps undisturbed. */
-#define NUDGING_MS 100
+#include "base/nudge.h"
 
 struct letter {
     STAILQ_ENTRY(letter) entry;
@@ -34,31 +31,13 @@ struct poller {
 
 static uv_loop_t loop;
 static uv_async_t doorbell;
-static uv_timer_t nudging;
 static pthread_mutex_t mailbox_lock = PTHREAD_MUTEX_INITIALIZER;
 static struct letters mailbox = STAILQ_HEAD_INITIALIZER(mailbox);
 
 static void
-stop_nudging(UNUSED uv_timer_t *handle)
-{
-    nudge_set(false);
-}
-
-/* Comes before every callback, since any of them may close what a sandbox has sent. */
-static void
-begin_work(void)
-{
-    if (uv_is_active((uv_handle_t *)&nudging))
-        return;
-
-    nudge_set(true);
-    uv_timer_start(&nudging, stop_nudging, NUDGING_MS, 0);
-}
-
-static void
 empty_mailbox(UNUSED uv_async_t *handle)
 {
-    begin_work();
+    nudge_start();
 
     pthread_mutex_lock(&mailbox_lock);
     struct letter *next = STAILQ_FIRST(&mailbox);
@@ -83,17 +62,14 @@ loop_open(struct error *error)
     if (result < 0)
         return error_set(error, ERROR_INTERNAL, "cannot make an event loop: %s",
                          uv_strerror(result));
-
-    uv_timer_init(&loop, &nudging);
-    return nudge_open(error);
+    return nudge_open(&loop, error);
 }
 
 void
 loop_run(void)
 {
     uv_run(&loop, UV_RUN_DEFAULT);
-    uv_timer_stop(&nudging);
-    nudge_set(false);
+    nudge_stop();
 }
 
 void
@@ -126,7 +102,7 @@ timer_fired(uv_timer_t *handle)
 {
     struct timer *timer = CONTAINER_OF(handle, struct timer, handle);
 
-    begin_work();
+    nudge_start();
     timer->callback(timer->context);
 }
 
@@ -175,7 +151,7 @@ poller_fired(uv_poll_t *handle, int status, int events)
 
     int ready =
         (events & UV_READABLE ? POLLER_READ : 0) | (events & UV_WRITABLE ? POLLER_WRITE : 0);
-    begin_work();
+    nudge_start();
     poller->ready(poller->context, ready & wanted);
 }
 

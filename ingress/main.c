@@ -58,7 +58,8 @@ hear_gateway(UNUSED void *context)
 static int
 confine(struct error *error)
 {
-    static const struct allowed_call calls[] = { { .name = "sysinfo" } };
+    static const struct allowed_call calls[] = { { .name = "sysinfo" },
+                                                 { .name = "timer_settime" } };
     const struct confinement needs = { .calls = calls, .n_calls = COUNT(calls) };
 
     /* This reads the system's configuration of OpenSSL while that is still possible. */
@@ -81,7 +82,7 @@ main(int argc, UNUSED char **argv)
     (void)signal(SIGPIPE, SIG_IGN);
 
     loop_open();
-    if (confine(&error) < 0)
+    if (loop_nudge(&error) < 0 || confine(&error) < 0)
         log_fatal("nacre-ingress: %s", error.message);
 
     uplink_open("nacre-ingress", CHANNEL_FD, task_new(hear_gateway, NULL), true);

@@ -5,6 +5,7 @@
 #include "base/cleanup.h"
 #include "base/log.h"
 #include "base/memory.h"
+#include "base/nudge.h"
 
 /* libuv lets half of its threads wait for a resolver. */
 #define THREADS "16"
@@ -45,6 +46,12 @@ loop_open(void)
     must(uv_loop_init(&loop), "make an event loop");
 }
 
+int
+loop_nudge(struct error *error)
+{
+    return nudge_open(&loop, error);
+}
+
 void
 loop_run(void)
 {
@@ -81,11 +88,16 @@ task_free(struct task *task)
 }
 
 static void
+run_task(const struct task *task)
+{
+    nudge_start();
+    task->run(task->context);
+}
+
+static void
 timer_fired(uv_timer_t *timer)
 {
-    struct task *task = timer->data;
-
-    task->run(task->context);
+    run_task(timer->data);
 }
 
 static void
@@ -137,7 +149,7 @@ socket_ready(uv_poll_t *poll, int status, int events)
 
     poller->watch.readable |= (events & UV_READABLE) != 0;
     poller->watch.writable |= (events & UV_WRITABLE) != 0;
-    poller->task->run(poller->task->context);
+    run_task(poller->task);
 }
 
 void
@@ -175,7 +187,7 @@ resolved(uv_getaddrinfo_t *request, int status, struct addrinfo *results)
     lookup->done = true;
     lookup->failure = uv_strerror(status < 0 ? status : UV_EAI_NODATA);
     if (query->task != NULL)
-        query->task->run(query->task->context);
+        run_task(query->task);
     else
         free(query);
 }

@@ -8,12 +8,16 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "base/error.h"
 #include "policy/address.h"
 
 #define LOOKUP_MAX_ADDRESSES 8
 
 void loop_open(void);
 _Noreturn void loop_run(void);
+
+/* For a program that holds the sockets of more than one sandbox: see base/nudge.h. */
+int loop_nudge(struct error *);
 
 /* Steady milliseconds, as of the start of this turn. */
 int64_t loop_now(void);

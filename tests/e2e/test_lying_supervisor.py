@@ -17,6 +17,7 @@ from harness.calls import Interactive, Output, exec_request, refused, sh
 from harness.gateway import WORKSPACE, wait_until
 from harness.liar import GREETING, Liar, frame, up
 from harness.processes import descriptors_of, egresses, is_stopped
+from harness.services import Site, expose, start_web
 from harness.tunnels import Tunnel
 
 MAX_MESSAGE = 512 * 1024
@@ -176,16 +177,20 @@ def test_half_a_frame_holds_up_nobody(shared, liar):
     assert sh(shared, "echo here") == "here\n"
 
 
+def lingering_connection(deaf):
+    """Whoever closes it last waits for an hour."""
+    stuffed = socket.create_connection(deaf.getsockname())
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            stuffed.send(bytes(1 << 20), socket.MSG_DONTWAIT)
+    stuffed.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 3600))
+    return stuffed
+
+
 @pytest.mark.parametrize("place", [0, 10], ids=["claimed", "one too many"])
 def test_a_socket_that_is_set_to_linger_holds_up_nobody(gateway, shared, liar, junk, place):
     with socket.create_server(("127.0.0.1", 0)) as deaf:
-        with socket.create_connection(deaf.getsockname()) as stuffed:
-            with contextlib.suppress(BlockingIOError):
-                while True:
-                    stuffed.send(bytes(1 << 20), socket.MSG_DONTWAIT)
-            stuffed.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 3600))
-
-            # It is the last to close the socket that waits, and that is to be the gateway.
+        with lingering_connection(deaf) as stuffed:
             gateway.process.send_signal(signal.SIGSTOP)
             wait_until(lambda: is_stopped(gateway.process.pid), "the gateway has stopped")
             liar.send(up(1, stream=99, exit={}), [junk] * place + [stuffed.fileno()])
@@ -193,6 +198,31 @@ def test_a_socket_that_is_set_to_linger_holds_up_nobody(gateway, shared, liar, j
 
         call = gateway.stub.ExecSandbox(exec_request(shared, "true"), timeout=30)
         assert Output(call).finish().exit_code == 0
+
+
+def test_nor_does_it_hold_up_anothers_service(new_gateway):
+    gateway = new_gateway().start()
+    good, bad = gateway.create(), gateway.create()
+    site = Site(expose(gateway.stub, good, start_web(good)).url)
+    trap = Site(expose(gateway.stub, bad, 8080).url)
+
+    with (
+        contextlib.closing(Liar(gateway, bad)) as liar,
+        socket.create_server(("127.0.0.1", 0)) as deaf,
+    ):
+        liar.get_ready()
+        wait_until(lambda: state_of(gateway, bad).phase == pb.SANDBOX_PHASE_READY, "it is ready")
+
+        with trap.dial() as visitor:
+            visitor.sendall(f"GET / HTTP/1.1\r\nHost: {trap.parts.netloc}\r\n\r\n".encode())
+            dial, _ = liar.hear()
+            with lingering_connection(deaf) as stuffed:
+                liar.send(up(1, stream=dial.stream, dialled={}), [stuffed.fileno()])
+
+            with deaf.accept()[0] as server:
+                server.sendall(b"not HTTP\r\n\r\n")
+                assert visitor.recv(4096).startswith(b"HTTP/1.1 502")
+                assert site.fetch()[0] == 200
 
 
 def sending(times=1, **message):

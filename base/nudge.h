@@ -1,5 +1,5 @@
 /*
- * Keeps the event loop from waiting in close.
+ * Keeps an event loop from waiting in close.
  *
  * A sandbox can hand over a socket that is set to linger, with bytes that nobody takes. Whoever
  * closes it last then waits for as long as the sandbox chose. No check can prevent that: the sender
@@ -9,11 +9,16 @@
  */
 #pragma once
 
-#include <stdbool.h>
-
 #include "base/error.h"
 
-/* On the thread that is to be nudged. */
-int nudge_open(struct error *);
+struct uv_loop_s;
 
-void nudge_set(bool is_on);
+/* On the loop's thread. Only one loop of a process can be nudged. */
+int nudge_open(struct uv_loop_s *, struct error *);
+
+/* Comes before every callback, since any may close what a sandbox has sent. Harmless if unopened.
+ */
+void nudge_start(void);
+
+/* For when the loop has ended. While it runs, nudging stops by itself. */
+void nudge_stop(void);
