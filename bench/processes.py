@@ -36,6 +36,15 @@ def family(pid: int) -> list[int]:
     return [pid, *(each for child in children(pid) for each in family(child))]
 
 
+def with_argument(argument: str) -> list[int]:
+    pids = []
+    for line in Path("/proc").glob("[0-9]*/cmdline"):
+        with contextlib.suppress(OSError):
+            if argument.encode() in line.read_bytes().split(b"\0"):
+                pids.append(int(line.parent.name))
+    return pids
+
+
 def of_this_build() -> set[int]:
     """Those that run one of its programs, and all below them. Supervisors are orphans."""
     programs, pids = (BUILD / "bin").resolve(), set()

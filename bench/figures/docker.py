@@ -43,17 +43,23 @@ def measure_on_docker(bench: Bench) -> list[Figure]:
     exec_name, create_name = "Exec of `true` on Docker", "Create to first command on Docker"
     return [
         Figure(exec_name, "ms", ours * 1e3, "Health and a spawn", least * 1e3, 2),
-        Figure(exec_name, "ms", beside * 1e3, "`docker exec`", theirs * 1e3, 1 / 25),
+        Figure(
+            f"{exec_name}, nine in a row", "ms", beside * 1e3, "`docker exec`", theirs * 1e3, 1 / 25
+        ),
         Figure(create_name, "ms", create * 1e3, "`docker run --rm`", bare * 1e3, 1.2),
     ]
 
 
-def measure(bench: Bench) -> list[Figure]:
+def on_docker(bench: Bench, measure: Callable[[Bench], list[Figure]]) -> list[Figure]:
     if runs_on_docker(bench):
-        return measure_on_docker(bench)
+        return measure(bench)
 
     if os.geteuid() != 0:
         print("Leaving Docker out: run as root, or set OPENSHELL_DRIVERS=docker", file=sys.stderr)
         return []
-    with throwaway_gateway("docker", bench.scale, "DOCKER_HOST") as (on_docker, _):
-        return measure_on_docker(on_docker)
+    with throwaway_gateway("docker", bench.scale, "DOCKER_HOST") as (own, _):
+        return measure(own)
+
+
+def measure(bench: Bench) -> list[Figure]:
+    return on_docker(bench, measure_on_docker)
