@@ -19,8 +19,7 @@ load(struct library *library, struct error *error)
 
     if (!is_whole)
         return error_set(error, ERROR_FAILED_PRECONDITION,
-                         "this needs %s; install it, or restart after an upgrade: %s",
-                         library->file, dlerror());
+                         "this needs %s; install it, and restart: %s", library->file, dlerror());
     library->is_loaded = true;
     return 0;
 }

@@ -4,6 +4,7 @@
 #include <pthread.h>
 
 #include "base/clock.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "drivers/libcurl.h"
 
@@ -382,11 +383,13 @@ bool
 http_is_loopback(const char *url)
 {
     struct in_addr address;
-    struct error ignored;
+    struct error error;
     char *host = NULL;
 
-    if (libcurl_load(&ignored) < 0)
+    if (libcurl_load(&error) < 0) {
+        log_error("%s", error.message);
         return false;
+    }
 
     /* The parser that will dial it has to be the one that judges it. */
     CURLU *parts = must_allocate(libcurl.url());
