@@ -12,19 +12,13 @@
 typedef int archive_mover(struct engine_client *, const char *container, const char *volume,
                           const char *file, struct error *);
 
-static const char *
-archive_path(struct arena *arena, const char *container, const char *path)
-{
-    return arena_printf(arena, "%s/archive?path=%s", container, http_escape(arena, path));
-}
-
 static int
 save(struct engine_client *client, const char *container, const char *volume, const char *file,
      struct error *error)
 {
     cleanup_fd int fd = open(file, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     const struct api_stream stream = {
-        .path = archive_path(&client->job->arena, container, volume),
+        .path = api_archive_path(client, container, volume),
         .answer_fd = &fd,
     };
 
@@ -44,7 +38,7 @@ restore(struct engine_client *client, const char *container, const char *volume,
     cleanup_fd int fd = open(file, O_RDONLY | O_CLOEXEC);
     const struct api_stream stream = {
         .method = "PUT",
-        .path = archive_path(arena, container, dirname(arena_strdup(arena, volume))),
+        .path = api_archive_path(client, container, dirname(arena_strdup(arena, volume))),
         .body_fd = &fd,
     };
 

@@ -220,3 +220,11 @@ api_label_filter(struct engine_client *client, const char *label, const char *va
 
     return http_escape(&client->job->arena, text);
 }
+
+const char *
+api_archive_path(struct engine_client *client, const char *container, const char *path)
+{
+    struct arena *arena = &client->job->arena;
+
+    return arena_printf(arena, "%s/archive?path=%s", container, http_escape(arena, path));
+}

@@ -61,3 +61,6 @@ int api_stream(struct engine_client *, const struct api_stream *, struct error *
 
 /* The value for ?filters= that selects what has this label. */
 const char *api_label_filter(struct engine_client *, const char *label, const char *value);
+
+/* Where a path in a container is read and written as a tar. `container` is its path in the API. */
+const char *api_archive_path(struct engine_client *, const char *container, const char *path);

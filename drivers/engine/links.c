@@ -5,20 +5,12 @@
 
 #define GO_MODE_SYMLINK (1 << 27)
 
-static const char *
-archive_path(struct engine_client *client, const char *container, const char *path)
-{
-    struct arena *arena = &client->job->arena;
-
-    return arena_printf(arena, "%s/archive?path=%s", container, http_escape(arena, path));
-}
-
 int
 links_exist(struct engine_client *client, const char *container, const char *path,
             struct error *error)
 {
     cleanup_buffer struct buffer text = { 0 };
-    int result = api_call(client, "HEAD", archive_path(client, container, path), NULL, error);
+    int result = api_call(client, "HEAD", api_archive_path(client, container, path), NULL, error);
 
     if (result < 0 && error->code != ERROR_NOT_FOUND)
         return -1;
@@ -47,7 +39,7 @@ links_read(struct engine_client *client, const char *container, const char *path
     const char *target = NULL;
 
     if (libarchive_load(error) < 0 ||
-        api_call(client, "GET", archive_path(client, container, path), NULL, error) < 0)
+        api_call(client, "GET", api_archive_path(client, container, path), NULL, error) < 0)
         return NULL;
 
     struct archive *tar = must_allocate(libarchive.read_new());
