@@ -135,6 +135,7 @@ static const struct hop_field {
     const char *name;
     const char *(*digest)(struct digestion *, const char *value);
 } hop_fields[] = {
+    { "close", NULL }, /* our own `Connection: close` would make it one */
     { "connection", digest_connection },
     { "content-length", digest_length },
     { "expect", digest_expect },

@@ -20,6 +20,7 @@ static const struct sample {
     { HTTP1_REQUEST, POST "Connection: a, content-length\r\nA: 1\r\nContent-Length: 1\r\n\r\nb",
       POST "Content-Length: 1\r\n\r\nb" },
     { HTTP1_REQUEST, "POST / HTTP/1.0\r\nUpgrade: h2c\r\n\r\n", POST "Connection: close\r\n\r\n" },
+    { HTTP1_REQUEST, "POST / HTTP/1.0\r\nClose: a\r\n\r\n", POST "Connection: close\r\n\r\n" },
     { HTTP1_RESPONSE, "HTTP/1.1 200 OK\nA: b\n\nto the end", OK "A: b\r\n\r\nto the end" },
     { HTTP1_RESPONSE, "HTTP/1.1 304\r\nContent-Length: 5\r\n\r\n" OK CHUNKED "0\r\n\r\n",
       "HTTP/1.1 304 \r\nContent-Length: 5\r\n\r\n" OK CHUNKED "0\r\n\r\n" },
