@@ -313,13 +313,13 @@ TEST(a_socket_that_writes_to_one_that_has_closed_is_cut_though_it_has_input_left
     finish(&rig);
 }
 
-/* Returns false if the socket is cut before it has taken more than its far end can. */
-static bool
+/* Sends more than the far end can take. If the socket is cut for it, that may show only later. */
+static void
 stall(int fd)
 {
     static const uint8_t bytes[CHANNEL_WINDOW * 3 / 2];
 
-    return send(fd, bytes, sizeof(bytes), MSG_NOSIGNAL) == sizeof(bytes);
+    (void)send(fd, bytes, sizeof(bytes), MSG_NOSIGNAL);
 }
 
 TEST(sockets_that_nobody_reads_share_a_budget_and_the_link_outlasts_it)
@@ -327,7 +327,8 @@ TEST(sockets_that_nobody_reads_share_a_budget_and_the_link_outlasts_it)
     enum {
         MOST = 4 * MAX_SOCKET_MEMORY / CHANNEL_WINDOW
     };
-    static int far[MOST], near[MOST];
+    static struct pollfd far[MOST];
+    static int near[MOST];
     struct rlimit files;
     struct rig rig;
     size_t count = 0;
@@ -337,14 +338,14 @@ TEST(sockets_that_nobody_reads_share_a_budget_and_the_link_outlasts_it)
     CU_ASSERT_FATAL(setrlimit(RLIMIT_NOFILE, &files) == 0);
     start(&rig, false);
 
-    for (bool is_whole = true; is_whole; count++) {
+    for (; poll(far, count, 0) == 0; count++) {
         int ends[2];
 
         CU_ASSERT_FATAL(count < MOST && socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0);
         say(&rig.supervisor, 0, LINK__UP__BODY_OUTBOUND, ends[1]);
-        far[count] = ends[0];
+        far[count] = (struct pollfd){ .fd = ends[0], .events = POLLRDHUP };
         near[count] = hear(&rig.gateway, 0, LINK__UP__BODY_OUTBOUND);
-        is_whole = stall(far[count]);
+        stall(ends[0]);
     }
     CU_ASSERT(count > MAX_SOCKET_MEMORY / CHANNEL_WINDOW / 4);
 
@@ -354,7 +355,7 @@ TEST(sockets_that_nobody_reads_share_a_budget_and_the_link_outlasts_it)
     hear(&rig.gateway, 1, LINK__UP__BODY_EXIT);
 
     while (count-- > 0) {
-        close(far[count]);
+        close(far[count].fd);
         close(near[count]);
     }
     finish(&rig);
