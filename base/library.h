@@ -15,7 +15,7 @@
 
 #include "base/error.h"
 
-#define LIBRARY_POINTER(prefix, name) __typeof__(prefix##name) *name;
+#define LIBRARY_POINTER(prefix, name) __typeof__(prefix##name) *(name);
 #define LIBRARY_SYMBOL(prefix, name) #prefix #name,
 
 #define LIBRARY(file, pointers, list)                                                \
