@@ -65,9 +65,8 @@ in_case(struct arena *arena, const char *text, int (*convert)(int))
     return converted;
 }
 
-/* Drops "." segments, and slashes that are repeated or last. */
-static const char *
-tidy_path(struct arena *arena, const char *path)
+const char *
+canonical_path(struct arena *arena, const char *path)
 {
     char *tidy = arena_strdup(arena, path);
     char *end = tidy;
@@ -163,7 +162,7 @@ tidy_rule(struct arena *arena, const char *key, NetworkPolicyRule *rule)
 
     for (size_t i = 0; i < rule->n_binaries; i++) {
         if (rule->binaries[i]->path[0] == '/')
-            rule->binaries[i]->path = tidy_path(arena, rule->binaries[i]->path);
+            rule->binaries[i]->path = canonical_path(arena, rule->binaries[i]->path);
     }
 }
 
@@ -186,9 +185,9 @@ canonical_policy(struct arena *arena, const SandboxPolicy *original)
     policy->version = 1;
 
     for (size_t i = 0; files != NULL && i < files->n_read_only; i++)
-        files->read_only[i] = tidy_path(arena, files->read_only[i]);
+        files->read_only[i] = canonical_path(arena, files->read_only[i]);
     for (size_t i = 0; files != NULL && i < files->n_read_write; i++)
-        files->read_write[i] = tidy_path(arena, files->read_write[i]);
+        files->read_write[i] = canonical_path(arena, files->read_write[i]);
 
     if (policy->landlock != NULL && text_empty(policy->landlock->compatibility))
         policy->landlock = NULL;

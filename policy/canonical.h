@@ -9,6 +9,9 @@
 SandboxPolicy *canonical_policy(struct arena *, const SandboxPolicy *);
 NetworkPolicyRule *canonical_rule(struct arena *, const char *key, const NetworkPolicyRule *);
 
+/* Of an absolute path: drops "." segments, and slashes that are repeated or last. */
+const char *canonical_path(struct arena *, const char *path);
+
 /* Keeps the array, which it sorts and rids of repeats. */
 void canonical_set_ports(NetworkEndpoint *, uint32_t *ports, size_t count);
 

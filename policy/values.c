@@ -3,6 +3,7 @@
 #include "base/number.h"
 #include "base/text.h"
 #include "policy/address.h"
+#include "policy/canonical.h"
 #include "policy/glob.h"
 #include "policy/host.h"
 #include "policy/protocol.h"
@@ -207,9 +208,17 @@ value_check_endpoint_path(const char *pattern, struct error *error)
 int
 value_check_binary(const char *path, struct error *error)
 {
+    cleanup_arena struct arena arena = { 0 };
+
     if (path[0] != '/' && text_after(path, "**") == NULL)
         return refuse(path, "is not an absolute path such as /usr/bin/curl", error);
-    return strchr(path, '*') != NULL ? value_check_pattern(path, error) : 0;
+    if (strchr(path, '*') == NULL)
+        return 0;
+    if (value_check_pattern(path, error) < 0)
+        return -1;
+
+    /* It is kept without a last slash, which a backslash may have needed. */
+    return path[0] == '/' ? glob_check(canonical_path(&arena, path), error) : 0;
 }
 
 int

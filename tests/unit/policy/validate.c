@@ -76,6 +76,7 @@ TEST(each_bad_value_is_refused_for_its_own_reason)
         { ALLOW("method: GET, path: '/[a'"), "unfinished [" },
         { ALLOW("method: GET, path: /, query: {a: {any: []}}"), "query.a: needs either" },
         { RULES "  web: {binaries: [{path: curl}]}", "not an absolute path" },
+        { RULES "  web: {binaries: [{path: '/*\\/'}]}", "unfinished" },
     };
 
     for (size_t i = 0; i < COUNT(cases); i++)
